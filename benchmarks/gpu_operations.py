@@ -9,7 +9,6 @@ from pathlib import Path
 
 from benchmarks.report import Report, against, run_suite, scratch_home
 from gpudash.sessions.records import COPY
-from gpudash.sessions.rows import all_rows
 from gpudash.suites.case_lines import case_line
 from gpudash.suites.catalog import find_suite
 
@@ -33,7 +32,7 @@ def bandwidth(report):
 
     session = run_cases(filter(is_chosen, classic_cases()))
     shares = {}
-    for row in (row for row in all_rows(session) if row.impl == "gpudash"):
+    for row in (row for row in session.all_rows() if row.impl == "gpudash"):
         shares.setdefault(row.case.op, []).append((row.rate or 0) / session.ceilings[COPY])
     for op, each in shares.items():
         measured = f"{min(each):.0%} to {max(each):.0%} over {len(each)} cases"

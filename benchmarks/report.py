@@ -8,7 +8,6 @@ import tempfile
 from contextlib import contextmanager
 
 from gpudash.sessions import store
-from gpudash.sessions.rows import case_rows
 from gpudash.sessions.session import Session
 
 COMMAND = [sys.executable, "-m", "gpudash"]
@@ -29,7 +28,7 @@ class Report:
 
 def against(report, session, indices, library, what, goal):
     """Our geometric-mean speedup over one library. A case that either lacks misses the goal."""
-    times = [{row.impl: row.median_us for row in case_rows(session, index)} for index in indices]
+    times = [{row.impl: row.median_us for row in session.rows(index)} for index in indices]
     ratios = [t[library] / t["gpudash"] for t in times if t.get(library) and t.get("gpudash")]
     mean = statistics.geometric_mean(ratios) if ratios else 0.0
     measured = f"{mean:.2f}× over {len(ratios)} of {len(times)} cases"

@@ -21,7 +21,8 @@ class Terminal:
             stdout=theirs,
             stderr=theirs,
             env=os.environ
-            | {"TERM": "xterm-256color", "COLUMNS": str(size[0]), "LINES": str(size[1])},
+            | {"TERM": "xterm-256color", "COLORTERM": "truecolor"}
+            | {"COLUMNS": str(size[0]), "LINES": str(size[1])},
             start_new_session=True,
             preexec_fn=(lambda: fcntl.ioctl(0, termios.TIOCSCTTY)) if controlling else None,
         )
@@ -39,6 +40,18 @@ class Terminal:
     def output(self):
         """All that was drawn since the last key, without escape sequences."""
         return re.sub(r"\x1b\[[0-9;?<>=$]*[a-zA-Z]", "", self._bytes.decode(errors="replace"))
+
+    def read_for(self, seconds):
+        """Returns how many bytes were drawn in that time."""
+        before, deadline = len(self._bytes), time.monotonic() + seconds
+        while (left := deadline - time.monotonic()) > 0:
+            if select.select([self._fd], [], [], left)[0]:
+                self._bytes += os.read(self._fd, 1 << 20)
+        return len(self._bytes) - before
+
+    @property
+    def raw(self):
+        return self._bytes
 
     def type(self, keys):
         self._bytes = b""

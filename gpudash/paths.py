@@ -33,6 +33,10 @@ def user_presets_dir() -> Path:
     return _own("presets", _PLATFORM.user_config_path / "presets")
 
 
+def theme_file() -> Path:
+    return _own("theme", _PLATFORM.user_config_path / "theme")
+
+
 def cache_dir() -> Path:
     return _own("cache", _PLATFORM.user_cache_path)
 

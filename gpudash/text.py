@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+PREFIXES = (("P", 1e15), ("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3), ("", 1.0))
+
 
 def printable(text: str) -> str:
     """Spell out control characters, so that a name cannot drive the terminal."""
@@ -34,6 +36,12 @@ def duration(microseconds: float) -> str:
         if microseconds < 999.5 * scale:
             return f"{significant(microseconds / scale)} {unit}"
     return f"{significant(microseconds / 1e6)} s"
+
+
+def rate(amount: float, unit: str) -> str:
+    """As in 1.50 GB/s: in powers of a thousand."""
+    prefix, scale = next((each for each in PREFIXES if amount >= 0.9995 * each[1]), PREFIXES[-1])
+    return f"{significant(amount / scale)} {prefix}{unit}"
 
 
 def clock(seconds: float) -> str:

@@ -1,4 +1,4 @@
-"""Makes docs/dashboard.png: runs `quick` for real in the dashboard, and takes a picture."""
+"""Makes docs/pictures/: runs `quick` for real in the dashboard, and presses keys."""
 
 import asyncio
 import os
@@ -9,22 +9,28 @@ import resvg_py
 
 from gpudash.tui.app import Dashboard
 
-PICTURE = Path(__file__).resolve().parents[1] / "docs" / "dashboard.png"
+FOLDER = Path(__file__).resolve().parents[1] / "docs" / "pictures"
+PICTURES = {
+    "dashboard": ["escape", "home", *["down"] * 4],
+    "detail": ["enter"],
+    "speedup": ["escape", "t", "2"],
+}
 
 
-async def picture():
-    async with Dashboard().run_test(size=(132, 38)) as pilot:
+async def take_pictures():
+    async with Dashboard().run_test(size=(140, 40)) as pilot:
         app = pilot.app
         await pilot.press("r")
-        while app.session is None or app.running:
+        while app.watcher.session is None or app.watcher.running:
             await pilot.pause(0.5)
-        await pilot.press("home", *["down"] * 4)
-        await pilot.pause(0.5)
-        return app.export_screenshot(title="gpudash")
+        for name, keys in PICTURES.items():
+            await pilot.press(*keys)
+            await pilot.pause(0.5)
+            svg = app.export_screenshot(title="gpudash").replace("Fira Code", "DejaVu Sans Mono")
+            (FOLDER / f"{name}.png").write_bytes(bytes(resvg_py.svg_to_bytes(svg_string=svg)))
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home:
         os.environ["GPUDASH_HOME"] = home
-        svg = asyncio.run(picture()).replace("Fira Code", "DejaVu Sans Mono")
-    PICTURE.write_bytes(bytes(resvg_py.svg_to_bytes(svg_string=svg)))
+        asyncio.run(take_pictures())

@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from gpudash import __version__, paths
+from gpudash.ascii import use_ascii
 from gpudash.cli.dashboard import open_dashboard
 from gpudash.cli.doctor import Doctor
 from gpudash.cli.follow import exit_status, follow
@@ -18,7 +19,7 @@ from gpudash.cli.output import notice, print_table
 from gpudash.errors import UserError
 from gpudash.ops.dtypes import find_dtype
 from gpudash.runner import control, discovery
-from gpudash.sessions import store
+from gpudash.sessions import requests, store
 from gpudash.sessions.export import FORMATS
 from gpudash.sessions.records import Options
 from gpudash.sessions.saving import check_destination, save
@@ -52,12 +53,17 @@ class Format(StrEnum):
     csv = "csv"
     json = "json"
     md = "md"
+    telemetry = "telemetry"
+
+
+Ascii = Annotated[bool, typer.Option("--ascii", help="Draw with ASCII characters only.")]
 
 
 @app.callback(invoke_without_command=True)
 def dashboard(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+    ascii_only: Ascii = False,
 ) -> None:
     """Check and time GPU kernels against the vendor's libraries.
 
@@ -66,6 +72,8 @@ def dashboard(
     if version:
         print(f"gpudash {__version__}")
         raise typer.Exit
+    if ascii_only:
+        use_ascii()
     if context.invoked_subcommand is None:
         open_dashboard(None)
 
@@ -180,13 +188,15 @@ def sessions() -> None:
         print_table([heading, *rows], right=(2, 3))
     elif not problems:
         notice(f"No sessions in {paths.sessions_dir()} yet; try: gpudash run quick")
-    for problem in problems:
+    for problem in problems.values():
         notice(f"Not listed: {problem}")
 
 
 @app.command("open")
-def open_(session: SessionName = store.LATEST) -> None:
+def open_(session: SessionName = store.LATEST, ascii_only: Ascii = False) -> None:
     """Open the dashboard on a finished or running session."""
+    if ascii_only:
+        use_ascii()
     open_dashboard(store.find_session(session))
 
 
@@ -200,7 +210,7 @@ def stop(session: SessionName = store.LATEST) -> None:
             if other.state == "running":
                 notice(f"One that is running stops with: gpudash stop {other.header.id}")
         return
-    control.request_stop(running.path)
+    requests.ask_to_stop(running.path)
     deadline = time.monotonic() + _STOP_PATIENCE_S
     while running.state == "running":
         if time.monotonic() > deadline:
@@ -238,12 +248,12 @@ def export(
 
     stored = Session(store.find_session(session))
     suffix = output.suffix.lower().removeprefix(".") if output else ""
-    name = format_.value if format_ else suffix if suffix in FORMATS else "csv"
+    name = format_.value if format_ else suffix if suffix in ("json", "md") else "csv"
     if output and output != STANDARD_OUTPUT:
         save(stored, output, name)
         notice(f"Wrote {output.absolute()}")
     else:
-        sys.stdout.write(FORMATS[name](stored))
+        sys.stdout.write(FORMATS[name].write(stored))
     if stored.pending():
         done = f"{len(stored.results)} of {len(stored.cases)} cases"
         notice(f"Session {stored.header.id} is {stored.state}: this is {done}.")

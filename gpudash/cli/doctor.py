@@ -4,14 +4,14 @@ import tempfile
 from pathlib import Path
 
 from gpudash import paths
+from gpudash.cli.output import print_line
 from gpudash.errors import SEE_DOCTOR
 from gpudash.ops.case import make_case
 from gpudash.protocol.inventory import Inventory, Offer
 from gpudash.runner import control, discovery
 from gpudash.sessions.records import Options
-from gpudash.sessions.rows import all_rows
 from gpudash.suites.catalog import load_presets
-from gpudash.text import count, printable, size
+from gpudash.text import count, size
 
 _TRIALS: list[tuple[str, dict[str, object]]] = [
     ("gemm", {"m": 48, "n": 40, "k": 56}),
@@ -27,7 +27,7 @@ class Doctor:
 
     def say(self, mark: str, topic: str, finding: str) -> None:
         self.problems += mark == "FAIL"
-        print(printable(f"{mark:4}  {topic:9} {finding}"), flush=True)
+        print_line(f"{mark:4}  {topic:9} {finding}")
 
     def examine(self) -> None:
         inventory = discovery.discover()
@@ -91,7 +91,7 @@ class Doctor:
         if session.state != "complete":
             reason = session.end.reason if session.end else last_words
             self.say("FAIL", topic, f"{reason.removesuffix(SEE_DOCTOR)}.{cure}")
-        for row in all_rows(session):
+        for row in session.all_rows():
             if row.median_us:
                 self.say("ok", topic, f"{row.impl} computes a small {row.case.op} correctly")
             else:

@@ -7,14 +7,14 @@ import time
 from pathlib import Path
 from types import FrameType
 
-from gpudash.cli.output import notice, print_table
+from gpudash.cli.output import notice, print_line, print_table
 from gpudash.runner.control import Run
 from gpudash.sessions import saving
 from gpudash.sessions.records import COPY, FAILURES, Result
-from gpudash.sessions.rows import Row, all_rows, case_rows, challengers, score
+from gpudash.sessions.rows import Row, score
 from gpudash.sessions.session import Session
 from gpudash.sessions.summary import summary_tables
-from gpudash.text import clock, count, duration, printable
+from gpudash.text import clock, count, duration
 
 _POLL_S = 0.1
 
@@ -36,13 +36,13 @@ def follow(run: Run, csv: Path | None = None) -> int:
         f"Session {header.id}: {count(len(session.pending()), 'case')} on {header.device.id} "
         f"({header.device.name}), {header.options.cache} cache"
     )
+    done = set(session.results)
     while session.state == "running":
         time.sleep(_POLL_S)
-        done = len(session.results)
         for record in session.poll():
             if isinstance(record, Result):
-                done += 1
-                _show_progress(session, record.case, done)
+                done.add(record.case)
+                _show_progress(session, record.case, len(done))
 
     ending = session.ending(run.last_words())
     try:
@@ -64,7 +64,7 @@ def follow(run: Run, csv: Path | None = None) -> int:
 
 
 def exit_status(session: Session) -> int:
-    measured = any(row.median_us for row in all_rows(session))
+    measured = any(row.median_us for row in session.all_rows())
     return 0 if session.state == "complete" and measured and not session.failures() else 1
 
 
@@ -76,7 +76,7 @@ def _outcome(row: Row) -> str:
 
 
 def _show_progress(session: Session, index: int, done: int) -> None:
-    case, rows, total = session.cases[index], case_rows(session, index), len(session.cases)
+    case, rows, total = session.cases[index], session.rows(index), len(session.cases)
     left_s = session.seconds_left() if done < total else None
     position = f"{done:{len(str(total))}}/{total}" + (f", {clock(left_s)} left" if left_s else "")
     outcomes = ", ".join(map(_outcome, rows))
@@ -87,13 +87,13 @@ def _show_progress(session: Session, index: int, done: int) -> None:
 
 
 def _show_summary(session: Session) -> None:
-    rows = list(all_rows(session))
+    rows = list(session.all_rows())
     for table in summary_tables(session):
         print_table(table, right=range(1, len(table[0])))
         print()
-    for impl in challengers(session):
+    for impl in session.challengers:
         if standing := score(rows, impl):
-            print(printable(f"{impl} against the fastest library: {standing}"))
+            print_line(f"{impl} against the fastest library: {standing}")
     statuses = [row.measurement.status for row in rows]
     tally = (f"{statuses.count(s)} {s}" for s in ("ok", *FAILURES, "skipped") if s in statuses)
     print(f"Session {session.header.id} {session.state}; rows: {', '.join(tally) or 'none'}")

@@ -6,12 +6,17 @@ from contextlib import suppress
 
 from rich.cells import cell_len
 
+from gpudash.ascii import for_terminal
 from gpudash.text import printable
 
 
 def notice(message: str) -> None:
     with suppress(OSError):
-        print(printable(message), file=sys.stderr, flush=True)
+        print(for_terminal(printable(message)), file=sys.stderr, flush=True)
+
+
+def print_line(text: str) -> None:
+    print(for_terminal(printable(text)), flush=True)
 
 
 def print_table(rows: Iterable[Sequence[object]], right: Iterable[int] = ()) -> None:
@@ -24,4 +29,4 @@ def print_table(rows: Iterable[Sequence[object]], right: Iterable[int] = ()) -> 
         for column, (cell, width) in enumerate(zip(row, widths, strict=True)):
             gap = " " * (width - cell_len(cell))
             padded.append(gap + cell if column in right_aligned else cell + gap)
-        print("  ".join(padded).rstrip())
+        print(for_terminal("  ".join(padded).rstrip()))

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from gpudash.runner.supervisor import Supervisor
-from gpudash.sessions import store
+from gpudash.sessions import requests
 from gpudash.sessions.log import LogWriter
 from gpudash.sessions.session import Session
 
@@ -23,12 +23,11 @@ def main() -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda received, _: signals.append(received))
-    stop_file = store.stop_path(path)
 
     def stop_reason() -> str | None:
         if signals:
             return f"it received {signal.Signals(signals[0]).name}"
-        return "" if stop_file.exists() else None
+        return "" if requests.is_stop_asked(path) else None
 
     session, writer = Session(path), LogWriter(fd)
     # CUDA may number the session's GPU differently by the time of a resume.
@@ -41,8 +40,9 @@ def main() -> None:
             end = supervisor.run()
     except OSError as error:
         end = supervisor.end("failed", f"cannot write {error.filename or path}: {error.strerror}")
-    with suppress(OSError):
-        stop_file.unlink()
+    if stop_reason() is not None:
+        with suppress(OSError):
+            requests.forget(path)
     try:
         writer.close_torn_line()
         writer.append(end, sync=True)

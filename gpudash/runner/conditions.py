@@ -2,30 +2,17 @@
 
 import math
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from gpudash.sessions.records import DeviceInfo
 from gpudash.telemetry.neighbours import Neighbours
-from gpudash.telemetry.reading import POWER_CAP, SLOWDOWNS, Reading
+from gpudash.telemetry.reading import Reading, sensor_flags
 from gpudash.telemetry.sampler import Sampler, sensors_for
 
 _LOG_INTERVAL_S = 0.5
 _GPU_INTERVAL_S = 0.1
 _PATIENCE_S = 0.5
 _READINGS_PER_CASE = 8
-
-
-def sensor_flags(readings: Iterable[Reading]) -> set[str]:
-    flags = set()
-    for reading in readings:
-        reasons = set(reading.throttle or ())
-        raised = {
-            "throttled": not reasons.isdisjoint(SLOWDOWNS),
-            "power-capped": POWER_CAP in reasons,
-            "shared-gpu": bool(reading.processes),
-        }
-        flags |= {flag for flag, is_raised in raised.items() if is_raised}
-    return flags
 
 
 def _thinned(readings: Sequence[Reading]) -> tuple[Reading, ...]:

@@ -13,7 +13,7 @@ from gpudash.errors import UserError
 from gpudash.ops.case import Case
 from gpudash.protocol.inventory import Inventory, Offer
 from gpudash.runner.spawn import python_module
-from gpudash.sessions import store
+from gpudash.sessions import requests, store
 from gpudash.sessions.log import LogWriter
 from gpudash.sessions.records import FORMAT, Cache, Header, ImplInfo, Options, Plan, Resumed
 from gpudash.sessions.session import Session
@@ -76,27 +76,23 @@ def start(
         ) from None
 
 
-def resume(path: Path, inventory: Inventory) -> Run:
+def resume(path: Path, inventory: Inventory, repeats: Sequence[int] = ()) -> Run:
+    """Measure the cases that have no result or, if any are given, only `repeats`."""
     session = Session(path)
     try:
         with LogWriter.acquire(path) as writer:
-            offer = _same_device(session.header, inventory)
+            offer = _same_device(session.header, inventory, bool(repeats))
             session.poll()
-            store.stop_path(path).unlink(missing_ok=True)
+            requests.forget(path)
+            requests.ask_to_repeat(path, repeats)
             writer.close_torn_line()
-            writer.append(Resumed(time.time(), len(session.results), session.failures()), sync=True)
+            resumed = Resumed(time.time(), len(session.results), session.failures(), bool(repeats))
+            writer.append(resumed, sync=True)
             return _hand_over(writer, path, offer.device.id)
     except BlockingIOError:
         raise UserError(f"session {session.header.id} is still running") from None
     except OSError as error:
         raise UserError(f"cannot write {path}: {error.strerror}") from None
-
-
-def request_stop(path: Path) -> None:
-    try:
-        store.stop_path(path).touch()
-    except OSError as error:
-        raise UserError(f"cannot ask the run to stop: {error.filename}: {error.strerror}") from None
 
 
 def _hand_over(writer: LogWriter, path: Path, device_id: str | None = None) -> Run:
@@ -123,9 +119,10 @@ def _narrow(offer: Offer, names: Sequence[str], ops: set[str]) -> tuple[ImplInfo
     return tuple(impl for impl in able if not names or impl.library or impl.name in names)
 
 
-def _same_device(header: Header, inventory: Inventory) -> Offer:
+def _same_device(header: Header, inventory: Inventory, repeating: bool) -> Offer:
     """One session's rows must all come from one device, one driver and one kernel source."""
-    then, refusal = header.device, f"cannot resume session {header.id}"
+    then = header.device
+    refusal = f"cannot {'measure again in' if repeating else 'resume'} session {header.id}"
     offer = next((each for each in inventory.offers if each.device.uuid == then.uuid), None)
     if offer is None:
         raise UserError(

@@ -1,7 +1,7 @@
 """The runner's loop: hand each case to a worker, survive its faults, and write the log."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import msgspec
@@ -21,6 +21,7 @@ from gpudash.protocol.messages import (
 )
 from gpudash.runner.conditions import Conditions
 from gpudash.runner.worker_process import WorkerLost, WorkerProcess
+from gpudash.sessions import requests
 from gpudash.sessions.log import LogWriter
 from gpudash.sessions.records import (
     COPY,
@@ -62,23 +63,43 @@ class Supervisor:
         self._worker: WorkerProcess | None = None
         self._ceilings = dict(session.ceilings)
         self._calibrated = set(self._ceilings)
-        self._done, self._failures = len(session.results), session.failures()
+        self._failures = {index: result.failures for index, result in session.results.items()}
+        """For each case that has a result."""
         self._ticked_at = self._summarised_at = time.monotonic()
         self._activity = Activity(0, "")
 
     def run(self) -> End:
         """Measure what the session lacks. Raises OSError if the log cannot be written."""
         try:
-            for index in self._session.pending():
+            for index in self._cases_to_measure():
                 self._measure_case(index)
         except RunOver as over:
             return self.end(over.outcome, over.reason)
         finally:
             self._dismiss_worker()
-        return self.end("complete")
+        return self.end("stopped")
 
     def end(self, outcome: Outcome, reason: str = "") -> End:
-        return End(time.time(), self._done, self._failures, outcome, reason)
+        """A run that stops when every case has a result is complete."""
+        if outcome == "stopped" and len(self._failures) == len(self._session.cases):
+            outcome, reason = "complete", ""
+        return End(*self._standing(), outcome, reason)
+
+    def _standing(self) -> tuple[float, int, int]:
+        return time.time(), len(self._failures), sum(self._failures.values())
+
+    def _cases_to_measure(self) -> Iterator[int]:
+        """A case that is asked for again goes before those that have yet to be measured."""
+        session = self._session
+        pending = iter(() if session.only_repeating else session.pending())
+        while True:
+            index = requests.take_repeat(session.path)
+            if index is None:
+                index = next((each for each in pending if each not in self._failures), None)
+            if index is None:
+                return
+            if index < len(session.cases):
+                yield index
 
     def _measure_case(self, index: int) -> None:
         case = self._session.cases[index]
@@ -102,7 +123,9 @@ class Supervisor:
                 # The author of the fault loses its row; the others start again in a new worker.
                 reason = lost.reason if lost.impl else f"while making inputs and reference: {lost}"
                 for name in [lost.impl] if lost.impl else remaining:
-                    rows[name] = Measurement(name, lost.status, reason, lost.config)
+                    rows[name] = Measurement(
+                        name, lost.status, reason, lost.config, details=lost.details
+                    )
 
         result = Result(
             case=index,
@@ -112,8 +135,7 @@ class Supervisor:
             readings=self._conditions.case_readings(),
         )
         self._writer.append(result, sync=True)
-        self._done += 1
-        self._failures += result.failures
+        self._failures[index] = result.failures
         self._summarise()
 
     def _flagged(self, measurement: Measurement) -> Measurement:
@@ -194,7 +216,7 @@ class Supervisor:
 
     def _summarise(self) -> None:
         self._summarised_at = time.monotonic()
-        self._writer.append(Summary(time.time(), self._done, self._failures))
+        self._writer.append(Summary(*self._standing()))
 
     def _tell(self, index: int, doing: str) -> None:
         if Activity(index, doing) != self._activity:

@@ -16,14 +16,16 @@ from gpudash.sessions.records import Status
 CEILING_TIMEOUT_S = 30.0
 LEAST_TUNE_TIMEOUT_S = 120.0
 LEAST_SETUP_TIMEOUT_S = 300.0
+_KEPT_OUTPUT_BYTES = 4000
 
 
 class WorkerLost(Exception):
     """The worker crashed, or was killed for taking too long."""
 
-    def __init__(self, impl: str | None, config: str, status: Status, reason: str) -> None:
+    def __init__(self, active: Active, status: Status, reason: str, details: str) -> None:
         super().__init__(reason)
-        self.impl, self.config, self.status, self.reason = impl, config, status, reason
+        self.impl, self.config = active.impl, active.config
+        self.status, self.reason, self.details = status, reason, details
 
 
 class Watchdog:
@@ -111,7 +113,13 @@ class WorkerProcess:
         self._output.close()
 
     def _lost(self, status: Status, reason: str) -> WorkerLost:
-        return WorkerLost(self._watchdog.active.impl, self._watchdog.active.config, status, reason)
+        output = self._last_output()
+        details = f"The worker's last output:\n{output}" if output else ""
+        return WorkerLost(self._watchdog.active, status, reason, details)
+
+    def _last_output(self) -> str:
+        self._output.seek(max(0, self._output.seek(0, os.SEEK_END) - _KEPT_OUTPUT_BYTES))
+        return self._output.read().decode(errors="replace").strip()
 
     def _cause_of_death(self) -> str:
         try:
@@ -124,6 +132,5 @@ class WorkerProcess:
             cause = "the worker was killed (SIGKILL), by a person or for want of memory"
         else:
             cause = f"the worker crashed: {signal.strsignal(-code)}"
-        self._output.seek(max(0, self._output.seek(0, os.SEEK_END) - 500))
-        last_line = self._output.read().decode(errors="replace").strip().rpartition("\n")[2]
+        last_line = self._last_output().rpartition("\n")[2][-500:]
         return f"{cause}; its last output was: {last_line}" if last_line else cause

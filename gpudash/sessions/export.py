@@ -4,16 +4,17 @@ import csv
 import io
 import json
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from gpudash.sessions.markdown import to_markdown
-from gpudash.sessions.rows import Row, all_rows
+from gpudash.sessions.rows import Row
 from gpudash.sessions.session import Session
+from gpudash.telemetry.reading import Reading
 from gpudash.text import printable
 
 COLUMNS = (
@@ -23,6 +24,12 @@ COLUMNS = (
     *("median_us", "mean_us", "stdev_us", "min_us", "max_us", "ci_low_us", "ci_high_us"),
     *("flops", "bytes", "tflops", "gbps", "roofline_pct", "baseline", "speedup", "max_error"),
     *("sm_clock_mhz", "mem_clock_mhz", "temperature_c", "power_w", "flags"),
+)
+TELEMETRY_COLUMNS = (
+    *("session", "at", "elapsed_s", "host", "device"),
+    *("sm_clock_mhz", "mem_clock_mhz", "cpu_clock_mhz", "temperature_c", "power_w"),
+    *("power_limit_w", "utilisation_pct", "memory_used_bytes", "memory_total_bytes"),
+    *("load_average", "throttle", "other_processes", "problem"),
 )
 
 
@@ -73,19 +80,41 @@ def _cell(value: Any) -> str:
     return str(value)
 
 
-def to_csv(session: Session) -> str:
+def csv_text(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(COLUMNS)
-    writer.writerows(map(_cell, _fields(session, row).values()) for row in all_rows(session))
+    writer.writerow(columns)
+    writer.writerows([_cell(row[column]) for column in columns] for row in rows)
     return text.getvalue()
+
+
+def to_csv(session: Session) -> str:
+    return csv_text(COLUMNS, (_fields(session, row) for row in session.all_rows()))
+
+
+def to_telemetry_csv(session: Session) -> str:
+    header = session.header
+
+    def fields(reading: Reading) -> dict[str, Any]:
+        at = datetime.fromtimestamp(reading.at, UTC)
+        return msgspec.structs.asdict(reading) | {
+            "session": header.id,
+            "at": at.isoformat(timespec="milliseconds"),
+            "elapsed_s": round(reading.at - header.started_at, 3),
+            "host": header.host,
+            "device": header.device.id,
+            "throttle": None if reading.throttle is None else ";".join(reading.throttle) or "none",
+            "other_processes": None if reading.processes is None else len(reading.processes),
+        }
+
+    return csv_text(TELEMETRY_COLUMNS, map(fields, session.readings))
 
 
 def to_json(session: Session) -> str:
     results = [
         _fields(session, row)
         | {"samples_us": row.measurement.timing.samples_us if row.measurement.timing else []}
-        for row in all_rows(session)
+        for row in session.all_rows()
     ]
     document = {
         "session": session.header,
@@ -97,4 +126,18 @@ def to_json(session: Session) -> str:
     return json.dumps(msgspec.to_builtins(document)) + "\n"
 
 
-FORMATS: dict[str, Callable[[Session], str]] = {"csv": to_csv, "json": to_json, "md": to_markdown}
+class Format(NamedTuple):
+    title: str
+    holds: str
+    file_ending: str
+    write: Callable[[Session], str]
+
+
+FORMATS = {
+    "csv": Format("CSV", "a row per case and implementation", ".csv", to_csv),
+    "json": Format("JSON", "the same, with every sample", ".json", to_json),
+    "md": Format("Markdown", "tables for a pull request", ".md", to_markdown),
+    "telemetry": Format(
+        "Telemetry", "every sensor reading, as CSV", "-telemetry.csv", to_telemetry_csv
+    ),
+}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from gpudash.sessions.rows import Row, all_rows, challengers, score
+from gpudash.sessions.rows import Row, score
 from gpudash.sessions.session import Session
 from gpudash.sessions.summary import summary_tables
 from gpudash.text import duration, printable
@@ -41,7 +41,7 @@ def _group_table(session: Session, rows: list[Row]) -> list[str]:
     for dtype in dict.fromkeys(row.case.dtype for row in rows):
         impls = [impl.name for impl in session.header.impls if (dtype, impl.name) in present]
         columns += [(dtype, impl, False) for impl in impls]
-        columns += [(dtype, impl, True) for impl in impls if impl in challengers(session)]
+        columns += [(dtype, impl, True) for impl in impls if impl in session.challengers]
 
     def cell(row: Row | None, is_ratio: bool) -> str:
         return (f"{row.speedup:.2f}×" if row and row.speedup else "") if is_ratio else _time(row)
@@ -58,7 +58,7 @@ def _group_table(session: Session, rows: list[Row]) -> list[str]:
 
 
 def to_markdown(session: Session) -> str:
-    header, rows = session.header, list(all_rows(session))
+    header, rows = session.header, list(session.all_rows())
     title = (
         f"{header.device.name} ({header.device.id}), {header.options.cache} cache, median times. "
         f"Session {header.id}, {session.state}."
@@ -66,7 +66,7 @@ def to_markdown(session: Session) -> str:
     if any(map(_doubtful, rows)):
         title += " A time with * has a flag; the CSV export names it."
     parts = [[_escaped(title)]]
-    for name in challengers(session):
+    for name in session.challengers:
         if standing := score(rows, name):
             parts.append([_escaped(f"{name} against the fastest library: {standing}.")])
     parts += [_table(each, left_aligned=1) for each in summary_tables(session)]

@@ -69,6 +69,19 @@ class Timing(_Value, frozen=True):
     warmups: int
     calls_per_sample: int
 
+    @property
+    def reach(self) -> float | None:
+        """How far the interval reaches from the median, as a share of it."""
+        if self.ci_low_us is None or self.ci_high_us is None:
+            return None
+        return max(self.ci_high_us / self.median_us - 1, 1 - self.ci_low_us / self.median_us)
+
+    def is_apart_from(self, other: "Timing") -> bool:
+        """Whether both have an interval, and the two do not overlap."""
+        lower, upper = sorted((self, other), key=lambda each: each.median_us)
+        top, bottom = lower.ci_high_us, upper.ci_low_us
+        return top is not None and bottom is not None and top < bottom
+
 
 class Trial(_Value, frozen=True):
     """One variant that the tuner considered."""
@@ -92,6 +105,12 @@ class Measurement(_Value, frozen=True):
     max_error: float | None = None
     flags: tuple[str, ...] = ()
     trials: tuple[Trial, ...] = ()
+    registers: int | None = None
+    shared_bytes: int | None = None
+    tolerance: tuple[float, float] | None = None
+    """Relative and absolute: the bound of which `max_error` is a share."""
+    details: str = ""
+    """What does not fit the one line of `reason`: a traceback, or a dead worker's last output."""
 
 
 class _Record(msgspec.Struct, frozen=True, omit_defaults=True, tag=str.lower):
@@ -167,7 +186,8 @@ class End(Summary, frozen=True):
 
 
 class Resumed(Summary, frozen=True):
-    pass
+    only_repeats: bool = False
+    """It measures the cases that were asked for again, and leaves those that have no result."""
 
 
 Record = Header | Plan | Ready | Ceiling | Activity | Result | Telemetry | Summary | End | Resumed

@@ -1,25 +1,25 @@
 """What follows from a case's measurements: throughput, baseline, speedup and roofline share."""
 
 import statistics
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from gpudash.ops.case import Case
 from gpudash.ops.dtypes import DTYPES
-from gpudash.sessions.records import COPY, Measurement, Result
-from gpudash.sessions.session import Session
+from gpudash.sessions.records import COPY, FAILURES, Header, Measurement, Result
 from gpudash.text import count
 
-FLAGS = (
-    "shared-gpu",
-    "throttled",
-    "above-limit",
-    "ungated",
-    "noisy",
-    "near-timer-floor",
-    "power-capped",
-)
+FLAGS = {
+    "shared-gpu": "Another process was on the GPU, and may have taken some of its time.",
+    "throttled": "Heat or a power brake lowered the clocks.",
+    "above-limit": "It is well beyond the ceiling measured on this device, so one of them is off.",
+    "ungated": "The code waits for the GPU, so its time includes launching.",
+    "noisy": "The samples scatter: the median is uncertain by more than 5%.",
+    "near-timer-floor": "The call is too short for the timer to say much.",
+    "power-capped": "The power limit lowered the clocks, which is normal under large products.",
+}
 """The gravest first, since a narrow column shows only the start."""
+_GRAVITY = {flag: rank for rank, flag in enumerate(FLAGS)}
 
 LEAD = 1.05
 """The ratio from which a difference is called a win or a loss."""
@@ -47,6 +47,10 @@ class Row:
         return self.measurement.impl
 
     @property
+    def failed(self) -> bool:
+        return self.measurement.status in FAILURES
+
+    @property
     def rate(self) -> float | None:
         """Per second, in the case's `rate_unit`."""
         return (
@@ -68,15 +72,13 @@ def rate_unit(case: Case) -> str:
     return "FLOP/s" if case.flops else "B/s"
 
 
-def case_rows(session: Session, index: int) -> list[Row]:
-    result = session.results.get(index)
-    if result is None:
-        return []
-    case = session.cases[index]
+def make_rows(
+    header: Header, ceilings: Mapping[str, float], case: Case, result: Result
+) -> list[Row]:
     medians = {each.impl: each.timing.median_us for each in result.measurements if each.timing}
-    libraries = [i.name for i in session.header.impls if i.library and i.name in medians]
+    libraries = [i.name for i in header.impls if i.library and i.name in medians]
     baseline = min(libraries, key=medians.__getitem__, default=None)
-    roof_us, limit_us = _least_times_us(session, case)
+    roof_us, limit_us = _least_times_us(header, ceilings, case)
     rows = []
     for each in result.measurements:
         median = medians.get(each.impl)
@@ -96,30 +98,34 @@ def case_rows(session: Session, index: int) -> list[Row]:
     return rows
 
 
-def _least_times_us(session: Session, case: Case) -> tuple[float | None, float | None]:
+def roofline_us(ceilings: Mapping[str, float], case: Case) -> tuple[float, float] | None:
+    """The case's time at the compute ceiling, and at the copy's. The longer one is its roof."""
+    if COPY not in ceilings or (case.flops and case.dtype not in ceilings):
+        return None
+    compute_us = 1e6 * case.flops / ceilings[case.dtype] if case.flops else 0.0
+    return compute_us, 1e6 * case.bytes / ceilings[COPY]
+
+
+def _least_times_us(
+    header: Header, ceilings: Mapping[str, float], case: Case
+) -> tuple[float | None, float | None]:
     """The case's time on the roofline, and the time that no honest result should beat."""
-    if COPY not in session.ceilings or (case.flops and case.dtype not in session.ceilings):
+    times_us = roofline_us(ceilings, case)
+    if times_us is None:
         return None, None
-    compute_us = 1e6 * case.flops / session.ceilings[case.dtype] if case.flops else 0.0
-    roof_us = max(compute_us, 1e6 * case.bytes / session.ceilings[COPY])
     # Data that is already in cache arrives faster than memory could deliver it. Even from cold, the
     # output may still be in cache when the timer stops.
     read_us = 0.0
-    if session.header.options.cache == "cold":
+    if header.options.cache == "cold":
         output = case.operation().output()
         written = output.elements * output.itemsize(DTYPES[case.dtype])
-        read_us = 1e6 * (case.bytes - written) / session.ceilings[COPY]
-    margin = _ABOVE_GPU_LIMIT if session.header.device.is_gpu else _ABOVE_CPU_LIMIT
-    return roof_us, max(compute_us, read_us) / margin
+        read_us = 1e6 * (case.bytes - written) / ceilings[COPY]
+    margin = _ABOVE_GPU_LIMIT if header.device.is_gpu else _ABOVE_CPU_LIMIT
+    return max(times_us), max(times_us[0], read_us) / margin
 
 
 def gravest_first(flags: Iterable[str]) -> list[str]:
-    return sorted(set(flags), key=lambda flag: FLAGS.index(flag) if flag in FLAGS else len(FLAGS))
-
-
-def all_rows(session: Session) -> Iterator[Row]:
-    for index in sorted(session.results):
-        yield from case_rows(session, index)
+    return sorted(set(flags), key=lambda flag: (_GRAVITY.get(flag, len(FLAGS)), flag))
 
 
 @dataclass(frozen=True)
@@ -130,6 +136,7 @@ class Score:
     wins: int
     ties: int
     losses: int
+    worst: Row
 
     @property
     def cases(self) -> int:
@@ -143,13 +150,11 @@ class Score:
 
 
 def score(rows: Iterable[Row], impl: str) -> Score | None:
-    speedups = [row.speedup for row in rows if row.impl == impl and row.speedup]
-    if not speedups:
+    raced = [(row.speedup, row) for row in rows if row.impl == impl and row.speedup]
+    if not raced:
         return None
+    speedups = [speedup for speedup, _ in raced]
+    worst = raced[speedups.index(min(speedups))][1]
     wins, losses = sum(s >= LEAD for s in speedups), sum(s <= 1 / LEAD for s in speedups)
-    return Score(statistics.geometric_mean(speedups), wins, len(speedups) - wins - losses, losses)
-
-
-def challengers(session: Session) -> list[str]:
-    """The implementations that are raced against the libraries."""
-    return [impl.name for impl in session.header.impls if not impl.library]
+    ties = len(speedups) - wins - losses
+    return Score(statistics.geometric_mean(speedups), wins, ties, losses, worst)

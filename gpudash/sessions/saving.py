@@ -28,7 +28,7 @@ def save(session: Session, path: Path, format_name: str = "csv") -> None:
     check_destination(path)
     if path.resolve() == session.path.resolve():
         raise UserError(f"cannot write {path}: it is this session's log")
-    data = FORMATS[format_name](session).encode()
+    data = FORMATS[format_name].write(session).encode()
     try:
         if path.exists() and not path.is_file():  # a pipe, or /dev/stdout
             path.write_bytes(data)
@@ -38,12 +38,11 @@ def save(session: Session, path: Path, format_name: str = "csv") -> None:
         raise UserError(f"cannot write {path}: {error.strerror}") from None
 
 
-def save_beside_others(session: Session, folder: Path) -> Path:
-    """Write the CSV under the first name that no file has."""
+def save_beside_others(session: Session, folder: Path, format_name: str = "csv") -> Path:
+    """Write the export under the first name that no file has."""
     stem = "gpudash-" + re.sub(r"[^\w-]", "_", session.header.id)
-    names = (
-        f"{stem}-{number}.csv" if number > 1 else f"{stem}.csv" for number in itertools.count(1)
-    )
+    ending = FORMATS[format_name].file_ending
+    names = (f"{stem}{f'-{number}' * (number > 1)}{ending}" for number in itertools.count(1))
     path = next(folder / name for name in names if not os.path.lexists(folder / name))
-    save(session, path)
+    save(session, path, format_name)
     return path

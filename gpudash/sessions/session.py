@@ -3,7 +3,7 @@
 import functools
 import math
 import statistics
-from collections import deque
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -23,6 +23,7 @@ from gpudash.sessions.records import (
     Resumed,
     Telemetry,
 )
+from gpudash.sessions.rows import Row, make_rows
 from gpudash.telemetry.reading import Reading
 
 State = Outcome | Literal["running", "interrupted"]
@@ -45,12 +46,20 @@ class Session:
             self.header = log.read_header(path, file)
             plan = log.decode(file.readline())
             self._offset = file.tell()
-        if not isinstance(plan, Plan):
+        if not isinstance(plan, Plan) or not plan.cases:
             raise UserError(f"{path}: the list of cases on its second line is damaged")
         self.cases: list[Case] = plan.cases
         self.results: dict[int, Result] = {}
+        self.previous: dict[int, Result] = {}
+        """The result that each case had before it was measured again."""
+        self.latest: int | None = None
+        """The case whose result came last."""
+        self._rows: dict[int, list[Row]] = {}
+        self.challengers = [impl.name for impl in self.header.impls if not impl.library]
+        """The implementations that are raced against the libraries."""
         self.ceilings: dict[str, float] = {}
-        self.readings: deque[Reading] = deque(maxlen=240)
+        self.readings: list[Reading] = []
+        self.resumptions: list[Resumed] = []
         self.ready: Ready | None = None
         self.activity: Activity | None = None
         self.end: End | None = None
@@ -77,19 +86,45 @@ class Session:
     def _apply(self, record: Record) -> None:
         match record:
             case Result() if 0 <= record.case < len(self.cases):
-                self.results[record.case] = record
+                if record.case in self.results:
+                    self.previous[record.case] = self.results[record.case]
+                self.results[record.case], self.latest = record, record.case
+                self._rows.pop(record.case, None)
             case Telemetry():
                 self.readings.append(record.reading)
             case Activity() if 0 <= record.case < len(self.cases):
                 self.activity = record
             case Ceiling():
                 self.ceilings[record.name] = record.per_second
+                self._rows.clear()
             case Ready():
                 self.ready = record
             case End():
                 self.end, self.activity = record, None
             case Resumed():
                 self.end, self.activity = None, None
+                self.resumptions.append(record)
+
+    def rows(self, index: int) -> list[Row]:
+        """One for each implementation, or none until the case has been measured."""
+        if index not in self._rows and index in self.results:
+            self._rows[index] = self._rows_of(self.results[index])
+        return self._rows.get(index, [])
+
+    def previous_rows(self, index: int) -> list[Row]:
+        return self._rows_of(self.previous[index]) if index in self.previous else []
+
+    def _rows_of(self, result: Result) -> list[Row]:
+        return make_rows(self.header, self.ceilings, self.cases[result.case], result)
+
+    def all_rows(self) -> Iterator[Row]:
+        for index in sorted(self.results):
+            yield from self.rows(index)
+
+    @property
+    def only_repeating(self) -> bool:
+        """Whether the last runner was started just for the cases that were asked for again."""
+        return bool(self.resumptions) and self.resumptions[-1].only_repeats
 
     def pending(self) -> list[int]:
         return [index for index in range(len(self.cases)) if index not in self.results]
@@ -105,12 +140,20 @@ class Session:
             families.setdefault(_family(case), []).append(index)
         return families
 
+    @functools.cached_property
+    def groups(self) -> dict[tuple[str, str], list[int]]:
+        """The cases of each suite and group."""
+        groups: dict[tuple[str, str], list[int]] = {}
+        for index, case in enumerate(self.cases):
+            groups.setdefault((case.suite, case.group), []).append(index)
+        return groups
+
     def failures(self) -> int:
         return sum(result.failures for result in self.results.values())
 
     def seconds_left(self) -> float | None:
         """A fixed cost per case, plus a multiple of its time at the device's ceiling."""
-        if len(self.results) < 2:
+        if len(self.results) < 2 or self.only_repeating:
             return None
         any_ceiling = max(self.ceilings.values(), default=math.inf)
         bandwidth = self.ceilings.get(COPY, math.inf)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gpudash import paths
 from gpudash.errors import UserError
-from gpudash.sessions import log
+from gpudash.sessions import log, requests
 from gpudash.sessions.records import End, Header, Summary
 from gpudash.sessions.session import State, state_of
 
@@ -27,9 +27,15 @@ def log_path(session_id: str, folder: Path | None = None) -> Path:
     return (folder or paths.sessions_dir()) / f"{session_id}.jsonl"
 
 
-def stop_path(log_file: Path) -> Path:
-    """The runner stops when this file appears. Unlike a signal, it reaches another node."""
-    return log_file.resolve().with_suffix(".stop")
+def delete(path: Path) -> None:
+    try:
+        with log.LogWriter.acquire(path):  # so that nobody resumes it meanwhile
+            requests.forget(path)
+            path.unlink()
+    except BlockingIOError:
+        raise UserError("this session is running; stop it first") from None
+    except OSError as error:
+        raise UserError(f"cannot delete {path}: {error.strerror}") from None
 
 
 def describe(path: Path) -> Listing:
@@ -47,15 +53,15 @@ def describe(path: Path) -> Listing:
     return Listing(path, header, state, last.done if last else 0, last.failures if last else 0)
 
 
-def list_sessions() -> tuple[list[Listing], list[str]]:
-    """The readable sessions, newest first, and a complaint for each of the others."""
-    listings, problems = [], []
-    for path in paths.sessions_dir().glob("*.jsonl"):
+def list_sessions() -> tuple[list[Listing], dict[Path, str]]:
+    """The readable sessions, newest first, and a complaint for each of the other logs."""
+    listings, problems = [], {}
+    for path in sorted(paths.sessions_dir().glob("*.jsonl")):
         try:
             listings.append(describe(path))
         except UserError as error:
-            problems.append(str(error))
-    return sorted(listings, key=lambda each: -each.header.started_at), sorted(problems)
+            problems[path] = str(error)
+    return sorted(listings, key=lambda each: -each.header.started_at), problems
 
 
 def find_session(name: str) -> Path:

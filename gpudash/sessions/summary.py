@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from gpudash.ops.case import Case
-from gpudash.sessions.rows import case_rows, challengers, score
+from gpudash.sessions.rows import score
 from gpudash.sessions.session import Session
 from gpudash.text import duration
 
@@ -24,7 +24,7 @@ def _table(session: Session, heading: str, name_of: Callable[[Case], str]) -> Ta
     members: dict[str, list[int]] = {}
     for index in sorted(session.results):
         members.setdefault(name_of(session.cases[index]), []).append(index)
-    racers = challengers(session)
+    racers = session.challengers
     table = [
         [
             heading,
@@ -36,7 +36,7 @@ def _table(session: Session, heading: str, name_of: Callable[[Case], str]) -> Ta
     for name, indices in members.items():
         took_s = sum(session.results[index].wall_s for index in indices)
         line = [name, str(len(indices)), duration(1e6 * took_s)]
-        rows = [row for index in indices for row in case_rows(session, index)]
+        rows = [row for index in indices for row in session.rows(index)]
         for standing in (score(rows, racer) for racer in racers):
             if standing is None:
                 line += ["-", "-"]

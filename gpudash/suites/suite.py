@@ -46,15 +46,20 @@ def select(
         if group not in known:
             raise UserError(unknown("group", group, known))
     cases = [case for case in cases if not groups or case.group in groups]
+    cases = [case for case in in_dtypes(cases, dtypes) if matches(case, text)]
+    if not cases:
+        raise UserError(f"no case matches the filter '{text}'")
+    return cases
+
+
+def in_dtypes(cases: Iterable[Case], dtypes: Sequence[str]) -> list[Case]:
+    """The cases restated in each of `dtypes`, if any are given, with no duplicates."""
     if dtypes:
-        cases = [
+        cases = (
             make_case(case.suite, case.group, case.op, dtype, case.params, case.plot)
             for case in cases
             for dtype in dtypes
-        ]
-    cases = [case for case in cases if matches(case, text)]
-    if not cases:
-        raise UserError(f"no case matches the filter '{text}'")
+        )
     return merge_duplicates(cases)
 
 
@@ -66,16 +71,16 @@ def cheapest(cases: Sequence[Case], count: int) -> list[Case]:
     return [cases[index] for index in sorted(i for each in kept.values() for i in each[:count])]
 
 
-def matches(case: Case, text: str) -> bool:
-    """Whether every word is part of the case's description, or one of its `name=value` pairs."""
-    return all(_has_word(case, word) for word in text.lower().split())
+def matches(case: Case, text: str, more: str = "") -> bool:
+    """Whether every word is one of its `name=value` pairs, or in its description or `more`."""
+    return all(_has_word(case, word, more) for word in text.lower().split())
 
 
-def _has_word(case: Case, word: str) -> bool:
+def _has_word(case: Case, word: str, more: str) -> bool:
     name, equals, value = word.partition("=")
     if equals and name in case.params:
         return json.dumps(case.params[name], separators=(",", ":")).strip('"[]') == value
     for dtype in DTYPES.values():
         if word in (dtype.name, dtype.short):  # or float16 would find bfloat16
             return case.dtype == dtype.name
-    return word in f"{case.suite} {case.group} {case.op} {case.dtype} {case.shape}".lower()
+    return word in f"{case.suite} {case.group} {case.op} {case.dtype} {case.shape} {more}".lower()

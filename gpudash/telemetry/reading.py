@@ -1,5 +1,6 @@
 """One look at a device's sensors. None means that the device does not report that field."""
 
+from collections.abc import Iterable
 from typing import Protocol
 
 import msgspec
@@ -31,6 +32,19 @@ class Reading(msgspec.Struct, frozen=True, omit_defaults=True):
     """The compute processes on the GPU, other than the worker of the run that took the reading."""
     problem: str = ""
     """Why there is nothing to read."""
+
+
+def sensor_flags(readings: Iterable[Reading]) -> set[str]:
+    flags = set()
+    for reading in readings:
+        reasons = set(reading.throttle or ())
+        raised = {
+            "throttled": not reasons.isdisjoint(SLOWDOWNS),
+            "power-capped": POWER_CAP in reasons,
+            "shared-gpu": bool(reading.processes),
+        }
+        flags |= {flag for flag, is_raised in raised.items() if is_raised}
+    return flags
 
 
 class Sensors(Protocol):

@@ -1,277 +1,259 @@
-"""The dashboard: ties the panels to a device and a session."""
+"""The dashboard: what a person can do with devices, runs and sessions."""
 
 import gc
 import signal
-import socket
 import sys
-from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import ClassVar
 
 from textual import work
-from textual.app import App, ComposeResult
-from textual.binding import Binding, BindingType
-from textual.containers import Container
-from textual.lazy import Lazy
-from textual.notifications import SeverityLevel
-from textual.widgets import Footer, Tree
+from textual.dom import DOMNode
 
-from gpudash.errors import UserError
-from gpudash.protocol.inventory import Inventory, Offer
-from gpudash.runner import control, discovery
-from gpudash.sessions import saving, store
-from gpudash.sessions.records import Activity, Options, Result
+from gpudash.runner import discovery
+from gpudash.sessions import requests, store
 from gpudash.sessions.session import Session
 from gpudash.suites.catalog import load_presets
-from gpudash.telemetry.reading import Reading
-from gpudash.telemetry.sampler import Sampler, sensors_for
-from gpudash.text import count, printable
-from gpudash.tui import prompts
-from gpudash.tui.chart import Chart
-from gpudash.tui.chart_data import chart_data
-from gpudash.tui.dialogs import Help
+from gpudash.text import printable
+from gpudash.tui.keys import Bindings, action
+from gpudash.tui.notices import reporting_errors, say
 from gpudash.tui.process import exit_with_terminal, in_background
-from gpudash.tui.results import ResultsPanel
-from gpudash.tui.sensors import SensorsPanel
-from gpudash.tui.suite_tree import Choice, SuiteTree
-from gpudash.tui.top_bar import TopBar
+from gpudash.tui.runs import Runs
+from gpudash.tui.screens import prompts
+from gpudash.tui.screens.detail import Detail
+from gpudash.tui.screens.exporting import export
+from gpudash.tui.screens.history import History, Pick
+from gpudash.tui.screens.main import MainScreen
+from gpudash.tui.screens.setup import SetupDialog
+from gpudash.tui.screens.summary import Summary
+from gpudash.tui.shell import Shell
+from gpudash.tui.watching import Watcher
+from gpudash.tui.widgets.suite_tree import SuiteTree
+from gpudash.tui.widgets.table import Table
 
-_POLL_S = 1 / 3
-_IDLE_SENSORS_S = 1.0
+_POLL_S = 0.4
 
 
-class Dashboard(App[None]):
-    TITLE = "gpudash"
-    CSS_PATH = "app.tcss"
-    ENABLE_COMMAND_PALETTE = False
-    AUTO_FOCUS = "SuiteTree"
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-medium"), (170, "-wide")]  # noqa: RUF012
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("r", "run_selection", "run"),
-        Binding("s", "stop_run", "stop"),
-        Binding("e", "export", "export"),
-        Binding("d", "choose_device", "device"),
-        Binding("f", "follow", "follow", show=False),
-        Binding("question_mark", "help", "help"),
-        Binding("q", "quit", "quit"),
-        Binding("ctrl+c", "quit", show=False),
+class Dashboard(Shell):
+    BINDINGS: ClassVar[Bindings] = [
+        action(
+            "r", "run_selection", "Run", "The selection, or else the highlighted suite or group"
+        ),
+        action("s", "stop_run", "Stop the run", "What is measured is kept, and it can be resumed"),
+        action(
+            "o", "set_up", "Options of the next run", "Device, dtype, implementations and cache"
+        ),
+        action("d", "choose_device", "Choose the device"),
+        action("enter", "detail", "Detail of the case", "Samples, error, variants and sensors"),
+        action("m", "repeat", "Measure the case again"),
+        action(
+            "v", "summary", "Summary", "Each group's geometric mean, wins, losses and worst case"
+        ),
+        action("e", "export", "Export or copy", "As CSV, JSON or Markdown, or the telemetry"),
+        action("h", "history", "History", "Open, resume, export or delete a stored session"),
     ]
 
     def __init__(self, session: Session | None = None) -> None:
         super().__init__()
-        self.animation_level = "none"  # every frame of a scroll would cross the network
-        self.session = session
-        self.offer: Offer | None = None
         self.farewell = ""
-        self._inventory: Inventory | None = None
-        self._own_run: control.Run | None = None
-        self._starting = False
-        self._sampler: Sampler | None = None
-        self._readings: deque[Reading] = deque(maxlen=120)
+        self._first_session = session
         suites, self._preset_problems = load_presets()
-        self.suites = SuiteTree(suites, self._preset_problems)
-        self.top_bar, self.results = TopBar(), ResultsPanel()
-        self.sensors, self.chart = SensorsPanel(), Chart()
+        self.main = MainScreen(SuiteTree(suites, self._preset_problems))
+        self.runs, self.watcher = Runs(), Watcher(self.main)
 
-    def compose(self) -> ComposeResult:
-        yield self.top_bar
-        yield Container(self.suites, self.results, self.sensors, self.chart, id="panels")
-        yield Lazy(Footer())
+    def help_sections(self) -> Mapping[str, type[DOMNode]]:
+        return {
+            "Runs": Dashboard,
+            "Suites": SuiteTree,
+            "Results": MainScreen,
+            "Any table": Table,
+            "Detail": Detail,
+            "Summary": Summary,
+            "History": History,
+            "Anywhere": Shell,
+        }
+
+    def get_default_screen(self) -> MainScreen:
+        return self.main
 
     def on_mount(self) -> None:
-        self._update_welcome()
         self.call_after_refresh(self._look_around)
-        self.set_interval(_POLL_S, self._poll)
 
     def on_unmount(self) -> None:
-        if self._sampler:
-            self._sampler.close()
-
-    @property
-    def running(self) -> Session | None:
-        return self.session if self.session and self.session.state == "running" else None
-
-    def say(
-        self, message: str, severity: SeverityLevel = "information", seconds: float = 6
-    ) -> None:
-        self.notify(printable(message), severity=severity, timeout=seconds, markup=False)
-
-    @contextmanager
-    def _reporting_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except UserError as error:
-            self.say(str(error), "error", 15)
+        self.watcher.close()
 
     @work
     async def _look_around(self) -> None:
         gc.enable()  # the command turned it off for the sake of the first frame
-        if self.session:
-            self._watch(self.session)
+        self.set_interval(_POLL_S, self._poll)
         for problem in self._preset_problems:
-            self.say(f"Not loaded: {problem}", "error", 12)
-        if self.session is None:
+            say(self, f"Not loaded: {problem}", "error", 12)
+        if self._first_session:
+            self.watcher.watch(self._first_session)
+        else:
             self._offer_running_sessions()
-        with self._reporting_errors():
-            await self._find_devices()
+        with reporting_errors(self):
+            await self.runs.find_devices()
+            self._show_setup()
 
     @work
     async def _offer_running_sessions(self) -> None:
         listings, _ = await in_background(store.list_sessions)
         running = [each for each in listings if each.state == "running"]
-        if running and self.session is None and not self._starting:
+        undisturbed = self.screen is self.main and not self.runs.starting
+        if running and self.watcher.session is None and undisturbed:
             answer = await self.push_screen_wait(prompts.watch_running(running))
             if answer is not None and answer < len(running):
-                with self._reporting_errors():
-                    self._watch(Session(running[answer].path))
+                self._open(Pick(running[answer].path))
 
-    async def _find_devices(self) -> tuple[Inventory, Offer]:
-        """Look again, and keep the chosen device. A run's header must hold today's facts."""
-        inventory = self._inventory = await in_background(discovery.discover)
-        chosen = self.offer.device.id if self.offer else None
-        offer = discovery.choose(inventory, chosen)
-        self._use(offer, inventory)
-        return inventory, offer
+    def _show_setup(self) -> None:
+        runs, node = self.runs, self.main.suites.cursor_node
+        setup = warning = ""
+        if runs.inventory and runs.offer:
+            setup, warning = runs.setup.describe(runs.offer), discovery.why_cpu(runs.inventory)
+            self.watcher.use(runs.offer.device)
+            self.main.top_bar.show_device(runs.offer.device, has_gpu=not warning)
+        self.main.welcome.show(node.data if node else None, setup, warning)
 
-    def _use(self, offer: Offer, inventory: Inventory) -> None:
-        if self.offer is None or offer.device.uuid != self.offer.device.uuid:
-            if self._sampler:
-                self._sampler.close()
-            sensors = sensors_for(offer.device.uuid, offer.device.pci_bus_id)
-            self._sampler = Sampler(sensors, _IDLE_SENSORS_S)
-            self._readings.clear()
-        self.offer = offer
-        self.top_bar.show_device(offer.device, has_gpu=not discovery.why_cpu(inventory))
-        self._update_welcome()
-
-    def _watch(self, session: Session) -> None:
-        self.session = session
-        self.results.show(session)
-        self.results.table.focus()
-        self.top_bar.show_session(session)
-        if session.skipped_lines:
-            self.say(f"Skipped {count(session.skipped_lines, 'unreadable line')} of the log.")
+    def on_tree_node_highlighted(self) -> None:
+        self._show_setup()
 
     def _poll(self) -> None:
-        if self.session:
-            self._poll_session(self.session)
-        fresh = self._sampler.drain() if self._sampler else []
-        if self.running:
-            # The run's own readings: they may be of another node, and they leave its worker out.
-            self.sensors.show(self.running.header.device, self.running.readings)
-        elif self.offer:
-            self._readings += fresh
-            self.sensors.show(self.offer.device, self._readings)
-
-    def _poll_session(self, session: Session) -> None:
-        before = session.state
-        try:
-            records = session.poll()
-        except UserError as error:
-            if before == "running":
-                self.say(f"The log can no longer be read: {error}", "error", 30)
-            session.state = "interrupted" if before == "running" else before
-            return
-        if session.state != before or any(isinstance(r, Result | Activity) for r in records):
-            self.results.update(r.case for r in records if isinstance(r, Result))
-            self.top_bar.show_session(session)
-        if before == "running" and session.state != "running":
-            if self.offer and (self.offer.device, socket.gethostname()) == (
-                session.header.device,
-                session.header.host,
-            ):
-                self._readings += session.readings  # so that the histories go on
-            self._announce_end(session)
+        if ended := self.watcher.poll():
+            self._announce_end(ended)
 
     @work
     async def _announce_end(self, session: Session) -> None:
-        run, self._own_run = self._own_run, None
-        ending = session.ending(await in_background(run.last_words) if run else "")
+        ending = session.ending(await self.runs.last_words(session))
+        quiet_end = session.end is not None and session.end.outcome != "failed"
+        if quiet_end and (late := requests.repeats(session.path)):
+            self._repeat(session, late)  # they were asked for just as the run ended
+        if quiet_end and session.only_repeating:
+            return
         if ending:
-            self.say(ending, "warning" if session.state == "stopped" else "error", 15)
+            say(self, ending, "warning" if session.state == "stopped" else "error", 15)
         else:
-            self.say("The run is complete. Press e to export it.")
-
-    def _update_welcome(self) -> None:
-        node = self.suites.cursor_node
-        self.results.welcome(prompts.welcome(node.data if node else None, self._inventory))
-
-    def on_tree_node_highlighted(self, event: Tree.NodeHighlighted[Choice | str]) -> None:
-        self._update_welcome()
-        choice = event.node.data
-        if isinstance(choice, Choice) and choice.group:
-            self.results.go_to(choice.suite.name, choice.group)
-        elif isinstance(choice, str) and self.session:
-            self.say(choice, "error")
-
-    def on_results_panel_highlighted(self) -> None:
-        if self.session:
-            self.chart.show(chart_data(self.session, self.results.table.cursor_row))
+            say(self, "The run is complete. Press v for a summary, or e to export it.")
 
     @work
-    async def action_run_selection(self) -> None:
-        cases = self.suites.cases_to_run()
-        if self.running or self._starting:
-            self.say("A run is going. Press s to stop it first.", "warning")
-        elif not cases:
-            self.say("This preset did not load, so there is nothing to run.", "warning")
+    async def _start(self, start: Callable[[], Awaitable[Session]]) -> None:
+        if self.watcher.running or self.runs.starting:
+            say(self, "A run is going. Press s to stop it first.", "warning")
+            return
+        self.runs.starting = True
+        with reporting_errors(self):
+            session = await start()
+            self.clear_notifications()
+            self._show_setup()
+            self.watcher.watch(session)
+        self.runs.starting = False
+
+    def action_run_selection(self) -> None:
+        if cases := self.main.suites.cases_to_run():
+            self._start(lambda: self.runs.start(cases))
         else:
-            self._starting = True
-            with self._reporting_errors():
-                inventory, offer = await self._find_devices()
-                options = Options(control.default_cache(offer), control.DEFAULT_TIMEOUT_S)
-                self._own_run = control.start(cases, inventory, offer, options)
-                self.clear_notifications()
-                self._watch(self._own_run.session)
-            self._starting = False
+            say(self, "This preset did not load, so there is nothing to run.", "warning")
 
     def action_stop_run(self) -> None:
-        if self.running is None:
-            self.say("Nothing is running.")
+        if self.watcher.running is None:
+            say(self, "Nothing is running.")
             return
-        with self._reporting_errors():
-            control.request_stop(self.running.path)
+        with reporting_errors(self):
+            requests.ask_to_stop(self.watcher.running.path)
 
-    def action_follow(self) -> None:
-        self.results.follow()
+    def _highlighted(self) -> tuple[Session, int] | None:
+        session, index = self.watcher.session, self.main.results.current
+        if session is None or index is None:
+            say(self, "No case is highlighted. Press r to run a suite, or h to open a session.")
+            return None
+        return session, index
+
+    def action_repeat(self) -> None:
+        if found := self._highlighted():
+            self.main.results.moved_by_user()
+            self._repeat(found[0], [found[1]])
+
+    @work
+    async def _repeat(self, session: Session, cases: Sequence[int]) -> None:
+        with reporting_errors(self):
+            if session.state == "running":
+                say(self, "It is next, after the case that is being measured.", seconds=3)
+            await self.runs.repeat(session, cases)
+            self._poll()
+
+    def action_detail(self) -> None:
+        if found := self._highlighted():
+            session, table = found[0], self.main.results
+            table.moved_by_user()
+            self.push_screen(Detail(*found, table, lambda index: self._repeat(session, [index])))
+
+    def on_table_chosen(self) -> None:
+        if self.screen is self.main:
+            self.action_detail()
+
+    def action_summary(self) -> None:
+        def chosen(index: int | None) -> None:
+            if index is not None:
+                self.main.set_focus(self.main.results)
+                self.main.results.go_to(index)
+
+        if self.watcher.session:
+            self.push_screen(Summary(self.watcher.session), chosen)
+        else:
+            say(self, "There is nothing to sum up yet.", "warning")
+
+    def _remember_export(self, message: str) -> None:
+        self.farewell = message
 
     def action_export(self) -> None:
-        if self.session is None or not self.session.results:
-            self.say("There is nothing to export yet.", "warning")
-            return
-        with self._reporting_errors():
-            path = saving.save_beside_others(self.session, Path())
-            done, total = len(self.session.results), len(self.session.cases)
-            extent = count(total, "case") if done == total else f"{done} of {total} cases"
-            self.farewell = f"Exported {extent} to {path.absolute()}"
-            self.say(self.farewell, seconds=20)
+        export(self, self.watcher.session, self._remember_export)
 
-    @work(exclusive=True, group="device")
+    def action_history(self) -> None:
+        self.push_screen(History(self._remember_export), self._open)
+
+    def _open(self, pick: Pick | None) -> None:
+        if pick and pick.resume:
+            self._start(lambda: self.runs.resume(pick.path))
+        elif pick:
+            left = self.watcher.running
+            with reporting_errors(self):
+                self.watcher.watch(Session(pick.path))
+                if left and left.path != pick.path:
+                    say(self, "The other run goes on. Press h to return to it.")
+
+    @work(exclusive=True, group="setup")
+    async def action_set_up(self) -> None:
+        with reporting_errors(self):
+            if self.runs.offer is None:
+                await self.runs.find_devices()
+            run_now = await self.push_screen_wait(SetupDialog(self.runs))
+            self._show_setup()
+            if run_now:
+                self.action_run_selection()
+            elif self.watcher.session and self.runs.offer:
+                say(self, f"Next run: {self.runs.setup.describe(self.runs.offer)}.")
+
+    @work(exclusive=True, group="setup")
     async def action_choose_device(self) -> None:
-        with self._reporting_errors():
-            inventory = self._inventory = await in_background(discovery.discover)
-            ids = [each.device.id for each in inventory.offers]
-            chosen = self.offer.device.id if self.offer else None
+        with reporting_errors(self):
+            inventory = self.runs.inventory = await in_background(discovery.discover)
+            ids, chosen = [each.device.id for each in inventory.offers], self.runs.setup.device
             question = prompts.choose_device(inventory, ids.index(chosen) if chosen in ids else 0)
             if (answer := await self.push_screen_wait(question)) is not None:
-                self._use(inventory.offers[answer], inventory)
-
-    def action_help(self) -> None:
-        self.push_screen(Help())
+                self.runs.choose(ids[answer])
+                self._show_setup()
 
     async def action_quit(self) -> None:
-        session = self.running
+        session = self.watcher.running
         if session is None:
             self.exit()
-        elif len(self.screen_stack) == 1:
-            self.push_screen(prompts.quit_during_run(), lambda answer: self._leave(session, answer))
+        elif not self.screen.has_class("-quitting"):
+            question = prompts.quit_during_run().add_class("-quitting")
+            self.push_screen(question, lambda answer: self._leave(session, answer))
 
     def _leave(self, session: Session, answer: int | None) -> None:
-        with self._reporting_errors():
+        with reporting_errors(self):
             if answer == prompts.STOP_AND_QUIT:
-                control.request_stop(session.path)
+                requests.ask_to_stop(session.path)
                 self.farewell = f"Stopped. To go on, run: gpudash resume {session.header.id}"
                 self.exit()
             elif answer == prompts.LEAVE_RUNNING:

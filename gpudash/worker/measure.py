@@ -13,7 +13,7 @@ from gpudash.ops.case import Case
 from gpudash.ops.dtypes import DTYPES
 from gpudash.protocol.messages import Phase
 from gpudash.sessions.records import Measurement, Options, Status
-from gpudash.worker.faults import describe_fault
+from gpudash.worker.faults import describe_fault, details
 from gpudash.worker.feasibility import why_infeasible
 from gpudash.worker.sampling import Series
 from gpudash.worker.tuner import Tuner, Tuning, TuningMemory
@@ -37,16 +37,18 @@ class _Contender:
     impl: Implementation
     status: Status = "ok"
     reason: str = ""
+    details: str = ""
     config: str = ""
     wall_s: float = 0.0
     max_error: float | None = None
+    tolerance: tuple[float, float] | None = None
     tuning: Tuning | None = None
     newly_tuned: bool = False
     bound: Bound = _UNBOUND
     series: Series | None = None
 
-    def retire(self, status: Status, reason: str) -> None:
-        self.status, self.reason = status, reason
+    def retire(self, status: Status, reason: str, details: str = "") -> None:
+        self.status, self.reason, self.details = status, reason, details
 
     def measurement(self) -> Measurement:
         series = self.series if self.status == "ok" else None
@@ -60,6 +62,10 @@ class _Contender:
             max_error=self.max_error,
             flags=series.flags() if series else (),
             trials=self.tuning.trials if self.tuning else (),
+            registers=self.bound.registers,
+            shared_bytes=self.bound.shared_bytes,
+            tolerance=self.tolerance,
+            details=self.details,
         )
 
 
@@ -91,7 +97,7 @@ class Measurer:
         except Exception as error:
             reason = f"while making inputs and reference: {describe_fault(self._device, error)}"
             for each in _standing(contenders):
-                each.retire("error", reason)
+                each.retire("error", reason, details(error))
         finally:
             gc.enable()
         return [each.measurement() for each in contenders]
@@ -127,7 +133,7 @@ class Measurer:
         except Declined as refusal:
             contender.retire("skipped", str(refusal))
         except Exception as error:
-            contender.retire("error", describe_fault(self._device, error))
+            contender.retire("error", describe_fault(self._device, error), details(error))
         contender.wall_s += time.perf_counter() - start
 
     def _prepare(self, contender: _Contender, bench: Workbench) -> None:
@@ -168,6 +174,7 @@ class Measurer:
         bench.run_once(contender.bound, gated)
         self._watcher.activate(contender.name, "setup", contender.config)  # comparing is our cost
         verdict = bench.verdict()
+        contender.tolerance = verdict.tolerance
         if verdict.max_error is None:
             contender.max_error = None
         else:

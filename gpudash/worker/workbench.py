@@ -22,6 +22,7 @@ class Verdict(NamedTuple):
     max_error: float | None
     """The worst error over its tolerance; None if that is not a number."""
     problem: str = ""
+    tolerance: tuple[float, float] | None = None
 
 
 def memory_needed(operation: Operation, dtype: DType) -> int:
@@ -163,7 +164,9 @@ class Workbench:
             worst = max(worst, float(error.max()))
         exact = not relative  # then a ratio to the tolerance means nothing
         max_error = worst if math.isfinite(worst) and not (exact and bad) else None
-        return Verdict(max_error, self._describe(bad, worst_at) if bad else "")
+        return Verdict(
+            max_error, self._describe(bad, worst_at) if bad else "", (relative, absolute)
+        )
 
     def _describe(self, bad: int, worst_at: int) -> str:
         one = slice(worst_at, worst_at + 1)

@@ -10,7 +10,7 @@ from gpudash.errors import UserError
 from gpudash.ops.case import make_case
 from gpudash.sessions import export, saving
 from gpudash.sessions.records import Ceiling
-from gpudash.sessions.rows import all_rows, score
+from gpudash.sessions.rows import score
 from gpudash.sessions.session import Session
 from tests.support.logs import NASTY, case, complete, result, write_log
 
@@ -43,7 +43,7 @@ def test_the_baseline_is_the_fastest_correct_library():
     ours = [(row["baseline"], row["speedup"]) for row in table(session)[::3]]
     assert ours == [("cupy", "2"), ("cublas", "2.5"), ("", ""), ("cupy", "")]
     assert (
-        str(score(all_rows(session), "gpudash"))
+        str(score(session.all_rows(), "gpudash"))
         == "geomean 2.24× over 2 cases: 2 won, 0 tied, 0 lost"
     )
 
@@ -51,7 +51,7 @@ def test_the_baseline_is_the_fastest_correct_library():
 def test_a_lead_is_five_percent_either_way():
     times = [(100, 105), (100, 104), (104, 100), (105, 100)]
     results = [result(index, ours, theirs, 999) for index, (ours, theirs) in enumerate(times)]
-    standing = score(all_rows(Session(write_log([case()] * 4, *results))), "gpudash")
+    standing = score(Session(write_log([case()] * 4, *results)).all_rows(), "gpudash")
     assert (standing.wins, standing.ties, standing.losses) == (1, 2, 1)
 
 

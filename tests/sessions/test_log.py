@@ -71,7 +71,8 @@ def test_unreadable_logs_are_named_and_the_rest_still_list():
     text = write_log(CASES, complete(0)).read_text()
     store.log_path("future").write_text(text.replace('"format":1', '"format":99'))
     store.log_path("junk").write_text("hello")
-    listings, (future, junk) = store.list_sessions()
+    listings, problems = store.list_sessions()
+    future, junk = problems.values()
     assert len(listings) == 1 and "newer gpudash" in future and "not a session log" in junk
 
 

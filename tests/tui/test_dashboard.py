@@ -1,10 +1,6 @@
 """The dashboard, driven by key presses."""
 
-import asyncio
-import contextlib
-import functools
 import json
-import time
 from pathlib import Path
 
 import msgspec
@@ -12,12 +8,11 @@ import pytest
 
 from gpudash.impls import registry
 from gpudash.ops.case import make_case
-from gpudash.sessions import store
+from gpudash.sessions import requests, store
 from gpudash.sessions.records import Ceiling, End, ImplInfo, Telemetry
-from gpudash.sessions.session import Session
 from gpudash.telemetry.reading import GpuProcess, Reading
-from gpudash.tui.app import Dashboard
 from gpudash.tui.styles import GOOD
+from tests.support.dashboard import asynchronous, opened, screen, until
 from tests.support.logs import NASTY, case, complete, open_log, result, write_log
 from tests.support.processes import latest
 
@@ -39,41 +34,6 @@ HOT = Reading(
 )
 
 
-def asynchronous(test):
-    @functools.wraps(test)
-    def run(*args, **kwargs):
-        asyncio.run(test(*args, **kwargs))
-
-    return run
-
-
-def screen(app):
-    return "\n".join(strip.text for strip in app.screen._compositor.render_strips())
-
-
-async def until(pilot, condition):
-    deadline = time.monotonic() + 60
-    while not (condition in screen(pilot.app) if isinstance(condition, str) else condition()):
-        assert time.monotonic() < deadline, f"{condition} never held:\n{screen(pilot.app)}"
-        await pilot.pause(0.05)
-
-
-@contextlib.asynccontextmanager
-async def opened(path=None, size=(120, 40)):
-    app = Dashboard(Session(path) if path else None)
-    async with app.run_test(size=size, notifications=True) as pilot:
-        if path:  # the table comes a moment after the first frame
-            await until(pilot, lambda: app.focused is app.results.table)
-        yield pilot
-
-
-@pytest.fixture
-def mine(home):
-    (home / "presets").mkdir()
-    groups = '[[group]]\nname = "one"\nm = [8, 16]\n[[group]]\nname = "two"\nm = 24\n'
-    (home / "presets" / "mine.toml").write_text(f"n = 32\nk = 32\n{groups}")
-
-
 @asynchronous
 async def test_the_main_job_select_run_watch_and_export(mine):
     async with opened() as pilot:
@@ -87,7 +47,7 @@ async def test_the_main_job_select_run_watch_and_export(mine):
             await until(pilot, words)
         await pilot.press("up")
         await until(pilot, "one fp32 along m")
-        await pilot.press("e", "e")
+        await pilot.press("e", "enter", "e", "c")
         first, second = sorted(Path().glob("*.csv"), key=lambda path: len(path.name))
         assert first.read_text() == second.read_text() and first.read_text().count(",ok,") == 6
         assert str(second.absolute()) in pilot.app.farewell
@@ -117,7 +77,7 @@ async def test_space_selects_suites_and_groups_and_else_the_highlight_runs():
             ["space", "up", "space"],
         ):
             await pilot.press(*keys)
-            counts.append(len(pilot.app.suites.cases_to_run()))
+            counts.append(len(pilot.app.main.suites.cases_to_run()))
         assert counts == [14, 14, 40, 40 + 55, 40]
 
 
@@ -130,7 +90,7 @@ async def test_quitting_during_a_run_asks(key, stops):
             await until(pilot, "Leave it running")
             await pilot.press(key)
             assert pilot.app.return_code == 0
-    assert store.stop_path(store.log_path("one")).exists() == stops
+    assert requests.is_stop_asked(store.log_path("one")) == stops
 
 
 @pytest.mark.parametrize("size", [(80, 24), (120, 40), (200, 55)])
@@ -158,7 +118,7 @@ async def test_a_running_session_is_offered_and_streams_in_with_its_sensors(size
             await pilot.press("up")  # from here on the cursor is the user's
             writer.append(result(3, 1, 1, 1), End(0, 4, 1, "complete"))
             await until(pilot, "4/4  complete  1 failed")
-            assert pilot.app.results.table.cursor_row == 1
+            assert pilot.app.main.results.current == 1
             await pilot.press("f")
             await until(pilot, "other fp32")
 
@@ -177,11 +137,12 @@ async def test_a_small_screen_names_the_runs_card_and_keeps_grave_flags_and_ever
             for words in (
                 "gpudash  cuda:0 Far",
                 "cuda:0  SM 1755",
-                "gpudash  shared-gpu",
-                "cupy     shared-gpu",
-                "error: long",
+                "shared-gpu noisy near-timer-floor power-capped",
+                "error",
             ):
                 await until(pilot, words)
+            await pilot.press("z", "z")
+            await until(pilot, "gpudash  shared-gpu", "cupy     shared-gpu", "error: long")
 
 
 @asynchronous
@@ -198,10 +159,10 @@ async def test_the_vendors_libraries_share_a_column_and_bytes_are_shown_per_seco
         await until(pilot, "vendor")
         await pilot.press("down")
         for words in (
-            "50.0 µs 40.0 GF/s",
-            "20.0 µs 6.00 GB/s  25%",
+            "50.0 µs  40.0 GF/s",
+            "20.0 µs  6.00 GB/s",
             "GB/s: g softmax",
-            "cudnn 25%",
+            "cudnn    6.00 GB/s ±1.2%, 25% of the roof",
         ):
             await until(pilot, words)
         assert "curand" not in screen(pilot.app)
@@ -214,7 +175,7 @@ async def test_only_a_lead_of_five_percent_is_highlighted():
         await until(pilot, "geomean")
 
         def green(index):
-            cells = pilot.app.results.table.get_row_at(index)
+            cells = [column.cell(index) for column in pilot.app.main.results.columns(76)]
             return [cell.plain for cell in cells if GOOD in repr((cell.style, cell.spans))]
 
         assert [green(index) for index in range(3)] == [["100 µs", "1.05×"], [], ["100 µs"]]
@@ -241,7 +202,7 @@ async def test_an_unusable_gpu_is_explained_and_cannot_be_chosen(machine):
         await pilot.press("d")
         await until(pilot, "enter chooses")
         await pilot.press("0", "enter")
-        assert pilot.app.offer.device.id == "cpu"
+        assert pilot.app.runs.offer.device.id == "cpu"
 
 
 @pytest.mark.parametrize("name", NASTY)
@@ -262,11 +223,19 @@ async def test_names_stay_text_everywhere(home, name):
                 f"· {shown} 1",
                 f"error: {shown}",
                 f"{shown} fp32 along",
-                f"Results: {shown}",
+                f"Results  {shown}",
                 "Not loaded",
             ):
                 await until(pilot, words)
-            assert screen(pilot.app).replace("\n", "").isprintable()
+            for key, words in (
+                ("2", "A speedup needs"),
+                ("enter", "Reason"),
+                ("v", "geomean"),
+                ("h", "started"),
+            ):
+                assert screen(pilot.app).replace("\n", "").isprintable()
+                await pilot.press("escape", key)
+                await until(pilot, words, shown)
 
 
 @asynchronous
@@ -275,7 +244,7 @@ async def test_help_and_keys_with_nothing_to_act_on():
         for key, said in (
             ("e", "nothing to export"),
             ("s", "Nothing is running"),
-            ("?", "select a suite"),
+            ("?", "Select a suite"),
         ):
             await pilot.press(key)
             await until(pilot, said)
@@ -294,5 +263,5 @@ async def test_a_session_with_no_times_survives_any_size_and_the_loss_of_its_log
         for size in ((20, 5), (1, 1), (300, 90), (80, 24)):
             await pilot.resize_terminal(*size)
         await pilot.pause(0.5)
-        await until(pilot, "is drawn here")
-        assert pilot.app.results.table.cursor_row == 1
+        await until(pilot, "No case like this one has a time")
+        assert pilot.app.main.results.current == 1

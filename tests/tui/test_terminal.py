@@ -1,10 +1,13 @@
 """The real program in a real pseudo-terminal."""
 
+import re
+
 import psutil
 import pytest
 
 from benchmarks.terminal import Terminal
 from tests.support.processes import COMMAND, gpudash_processes, latest, wait_for
+from tests.support.story import write_story
 
 
 @pytest.mark.parametrize("gets_sighup", [True, False])
@@ -41,3 +44,19 @@ def test_the_idle_panel_shows_the_chosen_gpus_sensors(machine):
         terminal.wait_for("Stand-in GPU A")
         terminal.type("1")
         terminal.wait_for("1111 MHz")
+
+
+def test_with_ascii_and_no_color_every_screen_sends_neither(monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    steps = {"2": "fastest", "3": "per byte", "4": "Sensors", "\r": "Reading", "qv": "worst"}
+    steps |= {"qh": "started", "q?": "Help", "qo": "Cache", "q:": "Key: ", "\x1b": "geomean"}
+    with Terminal([*COMMAND, "open", write_story(), "--ascii"]) as terminal:
+        terminal.wait_for("geomean")
+        for keys, words in (steps | {"eC": "Sent 18 cases"}).items():
+            sent = terminal.raw.decode()
+            assert sent.isascii() and not re.search(
+                r"\x1b\[([\d;]*;)?(3[0-8]|4[0-8]|9\d)(;[\d;]*)?m", sent
+            )
+            terminal.type(keys)
+            terminal.wait_for(words)
+        assert b"\x1b]52;c;c2Vzc2lvbix" in terminal.raw  # "session,", in base 64

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from rich.text import Text
-from textual.binding import Binding, BindingType
 from textual.widgets import Tree
 from textual.widgets.tree import TreeNode
 
 from gpudash.ops.case import Case
 from gpudash.suites.suite import Suite
+from gpudash.tui.keys import Bindings, action
 from gpudash.tui.styles import BAD, GOOD, QUIET, plain
 
 
@@ -33,13 +33,15 @@ class SuiteTree(Tree[Choice | str]):
     """A node holds a choice, or the complaint about a preset that did not load."""
 
     BORDER_TITLE = "Suites"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("space", "mark", "select"),
-        Binding("enter", "toggle_node", show=False),
-        Binding("right,l", "unfold", show=False),
-        Binding("left,h", "fold", show=False),
-        Binding("j", "cursor_down", show=False),
-        Binding("k", "cursor_up", show=False),
+    BINDINGS: ClassVar[Bindings] = [
+        action("space", "mark", "Select a suite or a group"),
+        action("right,l", "unfold", "Unfold a suite"),
+        action("left", "fold", "Fold a suite", "Enter does either"),
+        ("enter", "toggle_node"),
+        ("j", "cursor_down"),
+        ("k", "cursor_up"),
+        ("g", "scroll_home"),
+        ("G", "scroll_end"),
     ]
 
     def __init__(self, suites: list[Suite], problems: list[str]) -> None:

@@ -3,17 +3,15 @@
 import socket
 
 from rich.text import Text
-from textual.widget import Widget
 
 from gpudash.sessions.records import DeviceInfo
 from gpudash.sessions.session import Session
 from gpudash.text import clock
-from gpudash.tui.styles import ACCENT, BAD, DOUBTFUL, GOOD, QUIET, plain
+from gpudash.tui.styles import ACCENT, BAD, DOUBTFUL, FAINT, QUIET, STATE_STYLES, plain
+from gpudash.tui.widgets.lines import Lines
 
-_STATE_STYLES = {"complete": GOOD, "stopped": DOUBTFUL}
 
-
-class TopBar(Widget):
+class TopBar(Lines):
     def __init__(self) -> None:
         super().__init__()
         self._device = Text("looking for GPUs…", QUIET)
@@ -28,7 +26,7 @@ class TopBar(Widget):
         self._device = (
             plain(f"{device.id} {device.name}") if device.is_gpu else Text(label, DOUBTFUL)
         )
-        self.refresh()
+        self.redraw()
 
     def show_session(self, session: Session) -> None:
         done, total = len(session.results), len(session.cases)
@@ -41,21 +39,21 @@ class TopBar(Widget):
                 self._host = session.header.host
                 self._running_on = plain(f"{device.id} {device.name}")
             left_s = session.seconds_left()
-            self._standing.append("running" if left_s is None else f"{clock(left_s)} left")
+            doing = "measuring again" if session.only_repeating else "running"
+            self._standing.append(doing if left_s is None else f"{clock(left_s)} left")
         else:
-            self._standing.append(session.state, _STATE_STYLES.get(session.state, BAD))
+            self._standing.append(session.state, STATE_STYLES.get(session.state, BAD))
         if failures := session.failures():
             self._standing.append(f"  {failures} failed", f"bold {BAD}")
-        self.refresh()
+        self.redraw()
 
-    def render(self) -> Text:
-        width = self.size.width
+    def draw(self, width: int, height: int) -> list[Text]:
         host = plain(f"{self._host.partition('.')[0]}  ", QUIET) if width >= 100 else ""
         line = Text.assemble(
             ("gpudash  ", f"bold {ACCENT}"), host, self._running_on or self._device, no_wrap=True
         )
         if self._share is None:
-            return line
+            return [line]
         suites, length = self._suites.copy(), min(30, width // 7)
         suites.truncate(width // 5, overflow="ellipsis")
         filled = round(length * self._share)
@@ -63,9 +61,9 @@ class TopBar(Widget):
             suites,
             " ",
             ("━" * filled, ACCENT),
-            ("─" * (length - filled), QUIET),
+            ("─" * (length - filled), FAINT),
             " ",
             self._standing,
         )
         line.truncate(max(1, width - progress.cell_len - 2), overflow="ellipsis", pad=True)
-        return Text.assemble(line, "  ", progress, no_wrap=True)
+        return [Text.assemble(line, "  ", progress)]

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from rich.text import Text
-from textual.widget import Widget
 
 from gpudash.sessions.records import DeviceInfo
 from gpudash.telemetry.reading import POWER_CAP, SLOWDOWNS, Reading
 from gpudash.text import size
+from gpudash.tui.charts.bars import bars
 from gpudash.tui.styles import ACCENT, BAD, DOUBTFUL, GOOD, QUIET, plain
+from gpudash.tui.widgets.lines import Contents, Panel, fitted
 
-_BARS = "▁▂▃▄▅▆▇"
 _COLOURS = {"temperature_c": BAD, "power_w": DOUBTFUL, "utilisation_pct": GOOD}
 _LABEL_WIDTH, _VALUE_WIDTH = 6, 14
-_STRIP_FROM_WIDTH = 50
+_MOST_ROWS = 4
 
 
 class _Gauge(NamedTuple):
@@ -46,53 +46,67 @@ _CPU = (
 )
 
 
-class SensorsPanel(Widget):
-    BORDER_TITLE = "Device"
-
+class SensorsPanel(Panel):
     def __init__(self) -> None:
         super().__init__()
-        self._device_id, self._is_gpu = "", False
+        self._device: DeviceInfo | None = None
         self._readings: list[Reading] = []
 
     def show(self, device: DeviceInfo, readings: Sequence[Reading]) -> None:
-        self.border_title = plain(f"{device.id if device.is_gpu else 'CPU'} {device.name}")
-        if (device.id, list(readings)) != (self._device_id, self._readings):
-            self._device_id, self._is_gpu, self._readings = device.id, device.is_gpu, list(readings)
-            self.refresh()
+        if (device, list(readings)) != (self._device, self._readings):
+            self._device, self._readings = device, list(readings)
+            self.redraw()
 
-    def render(self) -> Text:
-        if not self._readings:
-            return Text("Waiting for the sensors…", QUIET)
+    def _parts(self) -> tuple[Sequence[_Gauge], list[Text]]:
+        """The gauges, and the lines that follow them."""
+        if self._device is None or not self._readings:
+            return (), [Text("Waiting for the sensors…", QUIET)]
         now = self._readings[-1]
         if now.problem:
-            return plain(f"No sensors: {now.problem}", DOUBTFUL)
-        gauges = _GPU if self._is_gpu else _CPU
-        states = [_throttle(now), _processes(now)] if self._is_gpu else []
-        if self.size.width >= _STRIP_FROM_WIDTH:
-            values = [Text.assemble((f"{g.label} ", QUIET), _value(g, now)) for g in gauges]
-            lines = ([plain(self._device_id, "bold"), *values[:5]], values[5:] + states)
-            return Text("\n", no_wrap=True).join(Text("  ").join(each) for each in lines)
-        # With rows to spare, each history gets a whole line of its own.
-        own_line = self.size.height >= 2 * len(gauges) + len(states) + 1
-        return Text("\n").join([*(self._gauge(each, own_line) for each in gauges), *states])
+            return (), [plain(f"No sensors: {now.problem}", DOUBTFUL)]
+        return (_GPU, [_throttle(now), _processes(now)]) if self._device.is_gpu else (_CPU, [])
 
-    def _gauge(self, gauge: _Gauge, own_line: bool) -> Text:
+    def draw(self, width: int, height: int) -> list[Text]:
+        """Folded, it is two lines with no frame and no histories."""
+        if height > 2:
+            return super().draw(width, height)
+        gauges, states = self._parts()
+        if not gauges or self._device is None:
+            return list(states[0].wrap(self.app.console, width))
+        now = self._readings[-1]
+        values = [Text.assemble((f"{g.label} ", QUIET), _value(g, now)) for g in gauges]
+        first = 4 if states else len(values)
+        lines = ([plain(self._device.id, "bold"), *values[:first]], states + values[first:])
+        return [fitted(Text("  ").join(each), width) for each in lines]
+
+    def contents(self, width: int, height: int) -> Contents:
+        gauges, states = self._parts()
+        states = [line for each in states for line in each.wrap(self.app.console, width - 2)]
+        rows = min(_MOST_ROWS, (height - len(states)) // max(1, len(gauges)) - 1)
+        lines = [line for gauge in gauges for line in self._gauge(gauge, width - 2, rows)]
+        title = Text("Device", "bold")
+        if device := self._device:
+            name = plain(f" {device.name}", QUIET)
+            title = Text.assemble(plain(device.id if device.is_gpu else "CPU", "bold"), name)
+        return Contents([Text.assemble(" ", line) for line in lines + states], title)
+
+    def _gauge(self, gauge: _Gauge, width: int, rows: int) -> list[Text]:
+        """With no rows to spare, the history stands beside the value."""
         now = self._readings[-1]
         line = Text.assemble((f"{gauge.label:{_LABEL_WIDTH}}", QUIET), _value(gauge, now))
-        if own_line:
-            line.append("\n")
-        else:
-            line.align("left", _LABEL_WIDTH + _VALUE_WIDTH)
-        room = max(1, self.size.width - (0 if own_line else line.cell_len))
+        room = width if rows > 0 else max(1, width - _LABEL_WIDTH - _VALUE_WIDTH)
         history = [getattr(each, gauge.field) for each in self._readings[-room:]]
+        if not any(value is not None for value in history):
+            return [line]
         top = gauge.full_scale or getattr(now, gauge.limit_field, None)
+        if gauge.field == "load_average" and self._device:
+            top = self._device.cores
         top = top or max((value for value in history if value), default=1)
-        bars = "".join(" " if value is None else _bar(value / top) for value in history)
-        return line.append(f"{bars:>{room}}", _COLOURS.get(gauge.field, ACCENT))
-
-
-def _bar(share: float) -> str:
-    return _BARS[round(max(0.0, min(1.0, share)) * (len(_BARS) - 1))]
+        shares = [None] * (room - len(history)) + [None if v is None else v / top for v in history]
+        drawn = bars(shares, max(1, rows), _COLOURS.get(gauge.field, ACCENT))
+        if rows > 0:
+            return [line, *drawn]
+        return [Text.assemble(fitted(line, _LABEL_WIDTH + _VALUE_WIDTH), *drawn)]
 
 
 def _value(gauge: _Gauge, reading: Reading) -> Text:

@@ -1,0 +1,89 @@
+"""Which cases may be joined by a line: those that differ along one axis only."""
+
+import bisect
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gpudash.ops.case import Case
+from gpudash.sessions.session import Session
+
+_REACH = 500  # cases each side of the highlighted one; no chart can tell more apart
+_TOTALS = ("flops", "bytes")
+_MOST_NAMED = 3
+
+
+class Sweep(NamedTuple):
+    positions: dict[int, int]
+    """Where each case of the highlighted one's group, op and dtype stands on the axis."""
+    line: list[int]
+    """The cases on one line with it, from left to right."""
+    words: str
+    """The axis, and what the line holds still."""
+
+
+@functools.lru_cache(1)  # results arrive far more often than the highlight moves to a new case
+def sweep_through(session: Session, highlighted: int) -> Sweep:
+    own, members = session.cases[highlighted], session.kin(highlighted)
+    middle = bisect.bisect(members, highlighted)
+    axes = {i: session.cases[i].axes() for i in members[max(0, middle - _REACH) : middle + _REACH]}
+    axis = own.plot if own.plot in axes[highlighted] else _most_varied(list(axes.values()))
+    axes = {index: each for index, each in axes.items() if axis in each}
+    line, held = _longest_line(session.cases, axes, highlighted, axis)
+    positions = {index: each[axis] for index, each in axes.items()}
+    return Sweep(positions, sorted(line, key=positions.__getitem__), f"along {axis}{held}")
+
+
+def _most_varied(axes: list[dict[str, int]]) -> str:
+    sizes = [name for name in axes[0] if name not in _TOTALS and all(name in each for each in axes)]
+    return max(sizes, key=lambda name: len({each[name] for each in axes}), default="bytes")
+
+
+def _longest_line(
+    cases: Sequence[Case], axes: dict[int, dict[str, int]], highlighted: int, axis: str
+) -> tuple[set[int], str]:
+    """The cases on one line with the highlighted one, and what they have in common, in words.
+
+    They never differ in anything but sizes, and no two stand at one position. Of the ways to hold
+    the other sizes still or tie them to the axis, the one with the longest line is taken.
+    """
+    own, mine, param = cases[highlighted], axes[highlighted], axis.partition("[")[0]
+    manner = _manner(own, mine)
+    alike = [i for i in axes if _manner(cases[i], axes[i]) == manner]
+    sizes = [
+        name for name in mine if name not in _TOTALS and not isinstance(own.params.get(name), list)
+    ]
+    others = [name for name in sizes if name != axis and not name.startswith(f"{axis}[")]
+    if param == "shape":  # strides and the other operand follow the shape, if they are not the axis
+        others = [name for name in others if name.startswith("shape") or "[" not in name]
+
+    def reading(held: Sequence[str], tied: Sequence[str] = ()) -> tuple[set[int], str]:
+        line = {
+            i
+            for i in alike
+            if all(axes[i].get(name) == mine[name] for name in held)
+            and all(axes[i].get(name) == axes[i][axis] for name in tied)
+        }
+        words = "".join(f" = {name}" for name in tied)
+        words += "".join(f", {name}={mine[name]}" for name in held[:_MOST_NAMED])
+        return (line if len({axes[i][axis] for i in line}) == len(line) else {highlighted}), words
+
+    # A size that equals the axis may be moving with it, or may just have been passed by it.
+    equal = [name for name in others if mine[name] == mine[axis]][:4]
+    ties = [
+        each for count in range(len(equal) + 1) for each in itertools.combinations(equal, count)
+    ]
+    readings = [reading([name for name in others if name not in tied], tied) for tied in ties]
+    if param != axis:  # one size of a shape may grow as another shrinks
+        readings.append(reading([param, *(name for name in others if not name.startswith(param))]))
+    line, words = max(readings, key=lambda each: len(each[0]))
+    if len(line) == 1 and len(axes) > 1:  # a table of real layers: no two have the rest in common
+        return line, ""
+    variety = own.operation().variety()
+    return line, words + (f", {variety}" if variety else "")
+
+
+def _manner(case: Case, axes: dict[str, int]) -> list[object]:
+    """Everything about a case that is not a size."""
+    return [value for name, value in case.params.items() if name not in axes and name != "padding"]

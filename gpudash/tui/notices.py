@@ -1,0 +1,24 @@
+"""Messages that appear for a moment over any screen."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from textual.dom import DOMNode
+from textual.notifications import SeverityLevel
+
+from gpudash.errors import UserError
+from gpudash.text import printable
+
+
+def say(
+    node: DOMNode, message: str, severity: SeverityLevel = "information", seconds: float = 5
+) -> None:
+    node.app.notify(printable(message), severity=severity, timeout=seconds, markup=False)
+
+
+@contextmanager
+def reporting_errors(node: DOMNode) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        say(node, str(error), "error", 15)

@@ -1,0 +1,1 @@
+"""The main screen, the pages that cover it, and the dialogs."""

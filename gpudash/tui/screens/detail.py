@@ -1,0 +1,79 @@
+"""The page about one case."""
+
+from collections.abc import Callable
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.containers import VerticalScroll
+from textual.widgets import Static
+
+from gpudash.sessions.session import Session
+from gpudash.tui.keys import Bindings, action
+from gpudash.tui.screens.explanation import explain
+from gpudash.tui.screens.page import Page
+from gpudash.tui.styles import ACCENT, plain
+from gpudash.tui.widgets.key_bar import KeyBar
+from gpudash.tui.widgets.results import Results
+
+
+class Scroll(VerticalScroll):
+    BINDINGS: ClassVar[Bindings] = [
+        ("j", "scroll_down"),
+        ("k", "scroll_up"),
+        ("g", "scroll_home"),
+        ("G", "scroll_end"),
+        ("ctrl+f,ctrl+d,space", "page_down"),
+        ("ctrl+b,ctrl+u", "page_up"),
+    ]
+
+
+class Detail(Page[None]):
+    AUTO_FOCUS = "Scroll"
+    BINDINGS: ClassVar[Bindings] = [
+        action("m", "repeat", "Measure this case again"),
+        action("right,l", "turn(1)", "Next case", priority=True),
+        action("left,h", "turn(-1)", "Previous case", priority=True),
+        ("enter", "close"),
+    ]
+
+    def __init__(
+        self, session: Session, index: int, table: Results, repeat: Callable[[int], object]
+    ) -> None:
+        super().__init__()
+        self._session, self._index, self._table, self._repeat = session, index, table, repeat
+        self._text = Static()
+        self._shown: object = None
+        self._box = Scroll(self._text)
+
+    def compose(self) -> ComposeResult:
+        yield self._box
+        yield KeyBar("m measure again, ←→ other cases, ↑↓ scroll, ? help, esc back")
+
+    def on_mount(self) -> None:
+        self._keep_up()
+        self.set_interval(0.25, self._keep_up)
+
+    def on_resize(self) -> None:
+        self._keep_up()
+
+    def _keep_up(self) -> None:
+        session, index = self._session, self._index
+        activity = session.activity if session.state == "running" else None
+        doing = f"{activity.doing}…" if activity and activity.case == index else ""
+        shown = (index, session.results.get(index), self.app.size.width, doing)
+        if shown != self._shown:
+            self._shown, case = shown, session.cases[index]
+            self._box.border_title = plain(f"{case.op} {case.shape} {case.dtype}", "bold")
+            where = plain(doing, ACCENT) if doing else plain(f"{case.suite} / {case.group}")
+            self._box.border_subtitle = where
+            self._text.update(explain(session, index, self.app.size.width - 6))
+
+    def action_repeat(self) -> None:
+        self._repeat(self._index)
+
+    def action_turn(self, step: int) -> None:
+        self._table.action_step(step)
+        if self._table.current is not None:
+            self._index = self._table.current
+            self._box.scroll_home(animate=False)
+            self._keep_up()

@@ -1,0 +1,139 @@
+"""The main screen: its panels, and the keys that arrange them. The app runs things."""
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.containers import Container, Vertical
+from textual.screen import Screen
+from textual.widgets import Tree
+
+from gpudash.sessions.session import Session
+from gpudash.tui.keys import Bindings, action
+from gpudash.tui.notices import say
+from gpudash.tui.screens.page import TYPING_HINTS
+from gpudash.tui.widgets.chart import CHARTS, Chart
+from gpudash.tui.widgets.key_bar import KeyBar
+from gpudash.tui.widgets.results import Results
+from gpudash.tui.widgets.sensors import SensorsPanel
+from gpudash.tui.widgets.suite_tree import Choice, SuiteTree
+from gpudash.tui.widgets.top_bar import TopBar
+from gpudash.tui.widgets.welcome import Welcome
+
+_ZOOMS = ("-even", "-large-chart", "-no-chart")
+_NEED_A_SESSION = ("filter", "problems", "follow", "turn_chart", "choose_chart", "zoom", "switch")
+
+
+class MainScreen(Screen[None]):
+    AUTO_FOCUS = "SuiteTree"
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-medium"), (170, "-wide")]  # noqa: RUF012
+    BINDINGS: ClassVar[Bindings] = [
+        action("tab,shift+tab", "switch", "Switch between the suites and the results"),
+        action("x", "problems", "Show only the problems", "Losses, failures and flagged rows"),
+        action("escape", "show_all", "Show every row"),
+        action("f", "follow", "Follow the run", "Again, after you have moved in the table"),
+        action("c", "turn_chart(1)", "Next chart"),
+        action("C", "turn_chart(-1)", "Previous chart"),
+        *(
+            action(str(number), f"choose_chart('{kind}')", f"{kind} chart")
+            for number, kind in enumerate(CHARTS, 1)
+        ),
+        action("z", "zoom", "Zoom", "A large chart, then no chart, then both as before"),
+        ("slash", "filter"),
+    ]
+
+    def __init__(self, suites: SuiteTree) -> None:
+        super().__init__()
+        self.suites, self.welcome, self.results = suites, Welcome(), Results()
+        self.top_bar, self.sensors, self.chart = TopBar(), SensorsPanel(), Chart()
+        self._keys, self._zoom = KeyBar(), 0
+
+    def compose(self) -> ComposeResult:
+        yield self.top_bar
+        middle = Vertical(self.welcome, self.results, self.chart, id="middle")
+        yield Container(self.suites, middle, self.sensors, id="panels")
+        yield self._keys
+
+    def on_mount(self) -> None:
+        self.show_keys()
+
+    def show(self, session: Session) -> None:
+        self.add_class("-session")
+        self.results.show(session)
+        self.top_bar.show_session(session)
+        self.set_focus(self.results)
+
+    def show_keys(self) -> None:
+        session = self.results.session
+        running = session is not None and session.state == "running"
+        if self.results.typing:
+            hints = TYPING_HINTS
+        elif session is None or self.focused is self.suites:
+            back = ", tab results" if session else ""
+            run = "s stop" if running else "r run"
+            hints = f"space select, {run}, o options, h history{back}, : commands, ? help, q quit"
+        else:
+            first = "s stop" if running else "e export"
+            lost = ", f follow" * (running and not self.results.following)
+            hints = (
+                f"{first}{lost}, enter detail, / filter, c chart, tab suites, v summary, "
+                "x problems, <> sort, h history, z zoom, m measure again, o options, "
+                ": commands, ? help, q quit"
+            )
+        self._keys.show(hints)
+
+    def show_chart(self) -> None:
+        if self.results.session:
+            self.chart.show(self.results.session, self.results.current)
+
+    def on_table_changed(self) -> None:
+        self.show_chart()
+        self.show_keys()
+
+    def on_descendant_focus(self) -> None:
+        self.set_class(self.focused is self.suites, "-choosing")
+        self.show_keys()
+
+    def on_tree_node_highlighted(self, event: Tree.NodeHighlighted[Choice | str]) -> None:
+        choice, session = event.node.data, self.results.session
+        if isinstance(choice, Choice) and choice.group and session:
+            members = session.groups.get((choice.suite.name, choice.group), [])
+            if members and self.results.current not in members:
+                self.results.go_to(members[0])
+        elif isinstance(choice, str) and session:
+            say(self, choice, "error")
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action not in _NEED_A_SESSION or self.results.session is not None
+
+    def action_switch(self) -> None:
+        self.add_class("-choosing")  # a narrow screen hides the suites until now
+        self.set_focus(self.results if self.focused is self.suites else self.suites)
+
+    def action_filter(self) -> None:
+        self.results.action_filter()
+
+    def action_problems(self) -> None:
+        self.results.toggle_problems()
+
+    def action_show_all(self) -> None:
+        self.app.clear_notifications()
+        self.results.clear_filter()
+
+    def action_follow(self) -> None:
+        self.results.follow()
+
+    def action_turn_chart(self, step: int) -> None:
+        self.chart.turn(step)
+        self._reveal_chart()
+
+    def action_choose_chart(self, kind: str) -> None:
+        self.chart.choose(kind)
+        self._reveal_chart()
+
+    def _reveal_chart(self) -> None:
+        if self.has_class("-no-chart"):
+            self.action_zoom()
+
+    def action_zoom(self) -> None:
+        self._zoom = (self._zoom + 1) % len(_ZOOMS)
+        self.update_classes({name: name == _ZOOMS[self._zoom] for name in _ZOOMS})

@@ -1,0 +1,74 @@
+"""The wording of each question."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from rich.text import Text
+
+from gpudash.protocol.inventory import Inventory, Offer
+from gpudash.runner.discovery import why_cpu
+from gpudash.sessions.export import FORMATS
+from gpudash.sessions.store import Listing
+from gpudash.text import size
+from gpudash.tui.screens.dialogs import Answer, Question
+from gpudash.tui.styles import BAD, DOUBTFUL, QUIET, plain
+
+STOP_AND_QUIT, LEAVE_RUNNING = 0, 1
+DELETE, KEEP = 0, 1
+
+
+def quit_during_run() -> Question:
+    answers = [
+        Answer("s", Text("Stop the run and quit; what is measured is kept")),
+        Answer("l", Text("Leave it running and quit")),
+    ]
+    return Question("A run is going", Text(), answers, first=LEAVE_RUNNING)
+
+
+def watch_running(listings: Sequence[Listing]) -> Question:
+    """Its answers are the listings, and then one that declines."""
+    answers = [
+        Answer(
+            str(number) if number < 10 else "",
+            plain(
+                f"Watch {', '.join(each.header.suites)} on {each.header.host} "
+                f"{each.header.device.id}: {each.done}/{each.header.case_count} cases"
+            ),
+        )
+        for number, each in enumerate(listings, 1)
+    ]
+    return Question("A session is still running", Text(), [*answers, Answer("n", Text("Not now"))])
+
+
+def choose_device(inventory: Inventory, current: int) -> Question:
+    answers = [
+        Answer(
+            o.device.id.removeprefix("cuda:") if o.device.is_gpu else "c", device(o), not o.problem
+        )
+        for o in inventory.offers
+    ]
+    return Question("Device", plain(why_cpu(inventory), DOUBTFUL), answers, first=current)
+
+
+def device(offer: Offer) -> Text:
+    found = offer.device
+    text = Text.assemble(plain(f"{found.id:7} {found.name}, {size(found.memory_bytes)}"))
+    state = "  cannot be used" if offer.problem else "  in use" if offer.busy else ""
+    return text.append(state, DOUBTFUL)
+
+
+def choose_export() -> Question:
+    """Its answers are each format to a file, and then each to the clipboard."""
+    kinds = FORMATS.values()
+    save = [Text.assemble(f"Save {each.title:10}", (each.holds, QUIET)) for each in kinds]
+    copy = [Text(f"Copy {each.title}") for each in kinds]
+    keys = "".join(name[0] for name in FORMATS)
+    answers = [Answer(*each) for each in zip(keys + keys.upper(), save + copy, strict=True)]
+    where = f"Save to a new file in {Path().absolute()}, or copy to your own computer's clipboard."
+    return Question("Export", plain(where, QUIET), answers)
+
+
+def confirm_deletion(path: Path, about: str) -> Question:
+    answers = [Answer("y", Text("Delete it for good", BAD)), Answer("n", Text("Keep it"))]
+    body = Text.assemble(plain(about), "\n", plain(str(path), QUIET))
+    return Question("Delete this session?", body, answers, first=KEEP)

@@ -1,0 +1,72 @@
+"""The panel that shows one of the charts for the highlighted case."""
+
+from collections.abc import Callable
+
+from rich.text import Text
+from textual import events
+
+from gpudash.sessions.session import Session
+from gpudash.tui.charts.canvas import Drawing, nothing
+from gpudash.tui.charts.roofline import roofline
+from gpudash.tui.charts.speedup import speedup
+from gpudash.tui.charts.throughput import throughput
+from gpudash.tui.charts.timeline import timeline
+from gpudash.tui.styles import FAINT, KEY, QUIET, plain
+from gpudash.tui.widgets.lines import Contents, Panel
+
+CHARTS: dict[str, Callable[[Session, int, int, int], Drawing]] = {
+    "Throughput": throughput,
+    "Speedup": speedup,
+    "Roofline": roofline,
+    "Timeline": timeline,
+}
+_CAPTION_LINE_FROM = 11
+_LEAST_WIDTH, _LEAST_HEIGHT = 30, 4
+
+
+class Chart(Panel):
+    def __init__(self) -> None:
+        super().__init__()
+        self.kind = next(iter(CHARTS))
+        self._session: Session | None = None
+        self._case: int | None = None
+
+    def show(self, session: Session, case: int | None) -> None:
+        self._session, self._case = session, case
+        self.redraw()
+
+    def turn(self, step: int) -> None:
+        kinds = list(CHARTS)
+        self.choose(kinds[(kinds.index(self.kind) + step) % len(kinds)])
+
+    def choose(self, kind: str) -> None:
+        self.kind = kind
+        self.redraw()
+
+    def on_click(self, event: events.Click) -> None:
+        if event.y == 0:
+            self.turn(1)
+
+    def drawing(self, width: int, height: int) -> Drawing:
+        if self._session is None or self._case is None:
+            return nothing("The highlighted row is drawn here.")
+        return CHARTS[self.kind](self._session, self._case, width, height)
+
+    def contents(self, width: int, height: int) -> Contents:
+        """Where rows are scarce, the caption takes the place of the other charts' names."""
+        own_line = height >= _CAPTION_LINE_FROM
+        if width < _LEAST_WIDTH or height < _LEAST_HEIGHT:
+            drawing = nothing("Too small; press z.")
+        else:
+            drawing = self.drawing(width - 1, height - own_line)
+        tabs = Text(" │ ", FAINT).join(
+            Text(kind, f"{KEY} underline" if kind == self.kind else QUIET) for kind in CHARTS
+        )
+        if not drawing.lines:
+            why = plain(drawing.caption, QUIET).wrap(self.app.console, width - 2)
+            return Contents([Text.assemble(" ", each) for each in why], tabs)
+        if own_line:
+            lines = [plain(f" {drawing.caption}"), *drawing.lines]
+            return Contents(lines, tabs, tally=drawing.legend)
+        title = Text.assemble((self.kind, KEY), plain(f"  {drawing.caption}"))
+        return Contents(drawing.lines, title, tally=drawing.legend)

@@ -1,0 +1,106 @@
+"""Widgets that are drawn as lines of text."""
+
+from typing import NamedTuple
+
+from rich.text import Text
+from textual.geometry import Region
+from textual.strip import Strip
+from textual.widget import Widget
+
+from gpudash.tui.styles import ACCENT, FAINT
+
+
+def fitted(text: Text, width: int, right: bool = False) -> Text:
+    """A copy that is exactly so wide."""
+    line = Text.assemble(text)
+    line.truncate(max(0, width), overflow="ellipsis" if width > 0 else "crop")
+    (line.pad_left if right else line.pad_right)(width - line.cell_len)
+    return line
+
+
+class Lines(Widget):
+    """Call `redraw` as often as you like: only the lines that have changed are sent."""
+
+    ALLOW_SELECT = False
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._texts: list[Text] = []
+        self._strips: dict[int, Strip] = {}
+
+    def draw(self, width: int, height: int) -> list[Text]:
+        raise NotImplementedError
+
+    def redraw(self) -> None:
+        width, height = self.size
+        before, self._texts = self._texts, self.draw(width, height) if width and height else []
+        for y in range(max(len(before), len(self._texts))):
+            if before[y : y + 1] != self._texts[y : y + 1]:
+                self._strips.pop(y, None)
+                self.refresh(Region(0, y, width, 1))
+
+    def on_resize(self) -> None:
+        self._strips.clear()
+        self.redraw()
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._strips.clear()
+        self.call_later(self.redraw)
+
+    def render_line(self, y: int) -> Strip:
+        if y not in self._strips:
+            line = Text.assemble(*self._texts[y : y + 1])
+            strip = Strip(each for each in line.render(self.app.console) if each.text)
+            strip = strip.adjust_cell_length(self.size.width).apply_style(self.rich_style)
+            self._strips[y] = strip.simplify()
+        return self._strips[y]
+
+
+class Contents(NamedTuple):
+    lines: list[Text]
+    title: Text
+    corner: Text = Text()
+    """At the top right."""
+    foot: Text = Text()
+    tally: Text = Text()
+    """At the bottom right."""
+
+
+class Panel(Lines):
+    """Lines in a frame. A change to one of Textual's own border titles repaints the whole panel."""
+
+    def contents(self, width: int, height: int) -> Contents:
+        raise NotImplementedError
+
+    def watch_has_focus(self, _: bool) -> None:
+        self.update_node_styles()  # which redraws
+
+    def draw(self, width: int, height: int) -> list[Text]:
+        if width < 12 or height < 3:
+            return []
+        inside = self.contents(width - 2, height - 2)
+        colour = ACCENT if self.has_focus else FAINT
+        frame = "┏┓┗┛━┃" if self.has_focus and self.app.no_color else "╭╮╰╯─│"
+
+        def edge(ends: str, left: Text, right: Text) -> Text:
+            """The left caption has the first claim on the room."""
+            left = _caption(left, width - 4)
+            right = _caption(right, width - 5 - left.cell_len)
+            rule = frame[4] * (width - 4 - left.cell_len - right.cell_len)
+            start, end = (ends[0] + frame[4], colour), (frame[4] + ends[1], colour)
+            return Text.assemble(start, left, (rule, colour), right, end)
+
+        lines = (inside.lines + [Text()] * height)[: height - 2]
+        side = (frame[5], colour)
+        return [
+            edge(frame[:2], inside.title, inside.corner),
+            *(Text.assemble(side, fitted(line, width - 2), side) for line in lines),
+            edge(frame[2:4], inside.foot, inside.tally),
+        ]
+
+
+def _caption(text: Text, room: int) -> Text:
+    if not text or room < min(10, text.cell_len + 2):
+        return Text()
+    return Text.assemble(" ", fitted(text, min(text.cell_len, room - 2)), " ")

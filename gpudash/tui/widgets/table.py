@@ -1,0 +1,295 @@
+"""A table that sorts and filters, and makes only the rows that are in sight.
+
+Textual's DataTable keeps and measures every cell, which takes seconds for a large session.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+from rich.style import Style
+from rich.text import Text
+from textual import events
+from textual.message import Message
+
+from gpudash.tui.keys import Bindings, action
+from gpudash.tui.styles import ACCENT, KEY, QUIET, plain
+from gpudash.tui.widgets.lines import Contents, Panel, fitted
+
+K = TypeVar("K")
+
+GAP = 2
+MARGINS = 2
+"""The cursor's mark on the left, and the scroll bar on the right."""
+LEAST_LAST_WIDTH = 5
+
+
+class Column(NamedTuple, Generic[K]):
+    name: str
+    """Unique, and what the frame calls it when the table is sorted by it."""
+    width: int
+    """The last column takes what is left instead."""
+    cell: Callable[[K], Text]
+    value: Callable[[K], Any]
+    """What it sorts by. None goes last, in either direction."""
+    right: bool = False
+    label: Text | None = None
+    frozen: bool = False
+    """Whether it stays when the table is scrolled sideways."""
+
+
+def text_column(name: str, width: int, text: Callable[[K], str], style: str = "") -> Column[K]:
+    width = max(width, len(name))
+    return Column(name, width, lambda key: plain(text(key), style), lambda key: text(key) or None)
+
+
+def count_column(name: str, number: Callable[[K], int | None], style: str = "") -> Column[K]:
+    """`style` is for the counts that are not zero."""
+
+    def cell(key: K) -> Text:
+        found = number(key)
+        return Text("" if found is None else f"{found:,}", style if found else QUIET)
+
+    return Column(name, max(5, len(name)), cell, number, right=True)
+
+
+class Table(Panel, Generic[K], can_focus=True):
+    """Each row stands for a key, and the cursor stays on its key however the rows move."""
+
+    COMPONENT_CLASSES: ClassVar[set[str]] = {"table--cursor"}
+    BINDINGS: ClassVar[Bindings] = [
+        action("down,j", "step(1)", "Next row"),
+        action("up,k", "step(-1)", "Previous row"),
+        action("pagedown,ctrl+f,ctrl+d", "page(1)", "Page down"),
+        action("pageup,ctrl+b,ctrl+u", "page(-1)", "Page up"),
+        action("home,g", "jump(False)", "First row"),
+        action("end,G", "jump(True)", "Last row"),
+        action("right", "shift(1)", "Columns further right", "When they do not all fit"),
+        action("left", "shift(-1)", "Columns further left"),
+        action("slash", "filter", "Filter the rows", "As you type; esc clears it"),
+        action("greater_than_sign", "sort(1)", "Sort by the next column", "Or click its heading"),
+        action("less_than_sign", "sort(-1)", "Sort by the previous column"),
+        action("i", "invert", "Invert the order"),
+    ]
+
+    class Changed(Message):
+        """The cursor has moved, or typing has begun or ended."""
+
+    class Chosen(Message):
+        """The highlighted row was clicked."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.keys: Sequence[K] = ()
+        self.shown: list[K] = []
+        self.text, self.typing = "", False
+        self._cursor = self._top = self._shift = self._rows_in_sight = 0
+        self._columns: list[Column[K]] = []
+        self._placed: list[Column[K]] = []
+        self._sort: Column[K] | None = None
+        self._descending = False
+
+    def columns(self, width: int) -> list[Column[K]]:
+        raise NotImplementedError
+
+    def keeps(self, key: K) -> bool:
+        words = " ".join(column.cell(key).plain for column in self._columns).lower()
+        return all(word in words for word in self.text.lower().split())
+
+    def is_narrowed(self) -> bool:
+        return bool(self.text)
+
+    def frame(self, width: int, height: int) -> Contents:
+        """The title and the tally, and any lines to stand under the rows."""
+        raise NotImplementedError
+
+    def moved_by_user(self) -> None:
+        pass
+
+    @property
+    def current(self) -> K | None:
+        return self.shown[self._cursor] if self.shown else None
+
+    def rearrange(self, go_to: K | None = None) -> None:
+        """Filter and sort again, after the keys or their values have changed."""
+        wanted = (go_to, self.current)
+        shown = list(filter(self.keeps, self.keys) if self.is_narrowed() else self.keys)
+        if self._sort:
+            values = {key: self._sort.value(key) for key in shown}
+            known = [key for key in shown if values[key] is not None]
+            known.sort(key=values.__getitem__, reverse=self._descending)
+            shown = known + [key for key in shown if values[key] is None]
+        elif self._descending:
+            shown.reverse()
+        self.shown = shown
+        kept = (shown.index(key) for key in wanted if key is not None and key in shown)
+        self._move(next(kept, self._cursor))
+
+    def reset(self) -> None:
+        self.shown, self.text, self.typing, self._cursor, self._top = [], "", False, 0, 0
+        self._sort, self._descending, self._shift = None, False, 0
+        self.refit()
+
+    def refit(self) -> None:
+        self._columns = self.columns(max(0, self.size.width - 2 - MARGINS))
+
+    def on_resize(self) -> None:
+        self.refit()
+
+    def _move(self, cursor: int) -> None:
+        self._cursor = max(0, min(cursor, len(self.shown) - 1))
+        self.redraw()
+        self.post_message(self.Changed())
+
+    def action_step(self, rows: int) -> None:
+        self.moved_by_user()
+        self._move(self._cursor + rows)
+
+    def action_page(self, pages: int) -> None:
+        self._top += pages * self._rows_in_sight
+        self.action_step(pages * self._rows_in_sight)
+
+    def action_jump(self, to_end: bool) -> None:
+        self.action_step(len(self.shown) if to_end else -len(self.shown))
+
+    def action_shift(self, columns: int) -> None:
+        if columns < 0 or self._is_cut():
+            self._shift = max(0, self._shift + columns)
+            self.redraw()
+
+    def action_sort(self, step: int) -> None:
+        choices = [None, *self._columns]
+        names = [each and each.name for each in choices]
+        now = self._sort and self._sort.name
+        self._sort_by(choices[((names.index(now) if now in names else 0) + step) % len(choices)])
+
+    def action_invert(self) -> None:
+        self._sort_by(self._sort, not self._descending)
+
+    def _sort_by(self, column: Column[K] | None, descending: bool = False) -> None:
+        self._sort, self._descending = column, descending
+        self.rearrange()
+        if column or descending:  # the point of sorting is what comes first
+            self.action_jump(False)
+
+    def action_filter(self) -> None:
+        self.screen.set_focus(self)
+        self.typing = True
+        self.rearrange()
+
+    def clear_filter(self) -> None:
+        self.text, self.typing = "", False
+        self.rearrange()
+
+    def takes_as_text(self, event: events.Key) -> bool:
+        """The filter is typed into the table itself, so that the arrows go on moving in it."""
+        if not self.typing:
+            return False
+        if event.is_printable:
+            self.text += event.character or ""
+        elif event.key in ("backspace", "ctrl+u"):
+            self.text = self.text[:-1] if event.key == "backspace" else ""
+        elif event.key in ("enter", "escape"):
+            self.text, self.typing = self.text.strip() if event.key == "enter" else "", False
+        else:
+            return False
+        self.rearrange()
+        return True
+
+    def on_paste(self, event: events.Paste) -> None:
+        if self.typing:
+            self.text += " ".join(event.text[:200].split())
+            self.rearrange()
+
+    def on_blur(self) -> None:
+        self.typing = False
+
+    def on_click(self, event: events.Click) -> None:
+        row = self._top + event.y - 2
+        if event.y == 1:
+            left = 2
+            for column in self._placed:
+                if left <= event.x < (left := left + column.width + GAP):
+                    again = self._sort is not None and self._sort.name == column.name
+                    self._sort_by(column, again and not self._descending)
+        elif 0 <= event.y - 2 < self._rows_in_sight and row < len(self.shown):
+            if row == self._cursor and event.chain > 1:
+                self.post_message(self.Chosen())
+            self.action_step(row - self._cursor)
+
+    def on_mouse_scroll_down(self) -> None:
+        self.action_step(3)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.action_step(-3)
+
+    def _is_cut(self) -> bool:
+        return bool(self._placed) and self._placed[-1].name != self._columns[-1].name
+
+    def _place(self, width: int) -> list[Column[K]]:
+        """The columns that fit whole: a number that is cut short would be another number."""
+        passed = [column.name for column in self._columns if not column.frozen][: self._shift]
+        placed = []
+        for column in (each for each in self._columns if each.name not in passed):
+            is_last = column is self._columns[-1]
+            if width < (LEAST_LAST_WIDTH if is_last else column.width):
+                break
+            placed.append(column._replace(width=width) if is_last else column)
+            width -= column.width + GAP
+        return placed
+
+    def contents(self, width: int, height: int) -> Contents:
+        frame = self.frame(width, height)
+        sight = self._rows_in_sight = max(1, height - 1 - len(frame.lines))
+        if not self._top <= self._cursor < self._top + sight:
+            # By half a page, since a scroll sends every row again.
+            self._top = self._cursor - sight // 2
+        self._top = max(0, min(self._top, len(self.shown) - sight))
+        self._placed = self._place(width - MARGINS)
+        rows = [self._row(at, width) for at in range(self._top, len(self.shown))[:sight]]
+        if not rows and self.is_narrowed():
+            rows = [Text(" No row matches. Press esc to see them all.", QUIET)]
+        lines = [self._heading(width), *rows, *[Text()] * (sight - len(rows)), *frame.lines]
+        return frame._replace(lines=lines, corner=self._position(), foot=self._state(frame.foot))
+
+    def _heading(self, width: int) -> Text:
+        line = Text("‹" if self._shift else " ")
+        for column in self._placed:
+            label = fitted(column.label or Text(column.name), column.width, column.right)
+            if self._sort and self._sort.name == column.name:
+                label.stylize("reverse")
+            line.append(label).append(" " * GAP)
+        line.truncate(width - 1, overflow="crop", pad=True)
+        line.append("›" if self._is_cut() else "")
+        line.stylize("bold")
+        return line
+
+    def _row(self, at: int, width: int) -> Text:
+        key, is_current = self.shown[at], at == self._cursor
+        line = Text.assemble(("▶", ACCENT) if is_current else " ")
+        for column in self._placed:
+            line.append(fitted(column.cell(key), column.width, column.right)).append(" " * GAP)
+        line.truncate(width - 1, overflow="crop", pad=True)
+        if is_current:
+            cursor = self.get_component_rich_style("table--cursor")
+            line.stylize(Style(bgcolor=cursor.bgcolor, reverse=cursor.reverse))
+        total, sight = len(self.shown), self._rows_in_sight
+        if total > sight:
+            length = max(1, sight * sight // total)
+            start = round(self._top * (sight - length) / (total - sight))
+            line.append("▐" if start <= at - self._top < start + length else "", QUIET)
+        return line
+
+    def _position(self) -> Text:
+        position = f"row {self._cursor + 1:,} of {len(self.shown):,}" if self.shown else "no rows"
+        hidden = len(self.keys) - len(self.shown)
+        return Text(position + (f", {hidden:,} hidden" if hidden else ""), QUIET)
+
+    def _state(self, more: Text) -> Text:
+        parts = [more] if more else []
+        if self.typing or self.text:
+            caret = ("_" if self.typing else "", KEY)
+            parts.insert(0, Text.assemble(("/", KEY), plain(self.text[-40:], "bold"), caret))
+        if self._sort or self._descending:
+            by = f"by {self._sort.name}" if self._sort else "order"
+            parts.append(plain(f"{'↓' if self._descending else '↑'} {by}", ACCENT))
+        return Text("  ").join(parts)
