@@ -57,6 +57,9 @@ class Device(ABC):
         """The same without the cost of launching, or None if the gate gave up on the calls."""
         return self.time(call, calls, cold)
 
+    def allow_tf32(self, allowed: bool) -> None:  # noqa: B027 - the CPU has none
+        """Say whether the array library may multiply float32 matrices as TF32."""
+
     def lacks(self, dtype: DType) -> str:
         """Why the device cannot compute in this dtype, if it cannot."""
         return ""

@@ -5,6 +5,7 @@ import time
 from contextlib import AbstractContextManager
 
 import cupy
+from cupy._core import _routines_linalg as linalg
 
 from gpudash.devices import nvrtc
 from gpudash.devices.base import Call, Device
@@ -13,6 +14,8 @@ from gpudash.devices.cuda_timer import EventTimer
 from gpudash.devices.launch import Limits
 from gpudash.ops.dtypes import DType
 from gpudash.ops.operand import Array
+
+_TF32_TENSOR_OP_MATH, _DISALLOW_REDUCED_PRECISION_REDUCTION = 3, 16  # cublasMath_t
 
 
 class CudaDevice(Device):
@@ -52,8 +55,19 @@ class CudaDevice(Device):
         }
 
     def lacks(self, dtype: DType) -> str:
-        too_old = dtype.name == "bfloat16" and self.limits.capability < (8, 0)
-        return "bfloat16 needs compute capability 8.0" if too_old else ""
+        too_old = dtype.name in ("bfloat16", "tf32") and self.limits.capability < (8, 0)
+        return f"{dtype.name} needs compute capability 8.0" if too_old else ""
+
+    def allow_tf32(self, allowed: bool) -> None:
+        from cupy_backends.cuda.libs import cublas  # it loads the library, which may be missing
+
+        # CuPy's plain products follow its compute type, and its batched ones the handle's mode.
+        wanted = linalg.COMPUTE_TYPE_TF32 if allowed else linalg.COMPUTE_TYPE_DEFAULT
+        linalg.set_compute_type("float32", wanted)
+        # By default cuBLAS may add split-K partial sums in half precision, which no other
+        # implementation is allowed to do.
+        mode = _DISALLOW_REDUCED_PRECISION_REDUCTION | _TF32_TENSOR_OP_MATH * allowed
+        cublas.setMathMode(cupy.cuda.device.get_cublas_handle(), mode)
 
     def free_bytes(self) -> int:
         cupy.get_default_memory_pool().free_all_blocks()

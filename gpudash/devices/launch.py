@@ -93,6 +93,8 @@ class LaunchPlan:
     scratch_bytes: dict[str, int] = field(default_factory=dict)
     unfit: str = ""
     """Why this GPU cannot run it."""
+    family: str = ""
+    """It names variants that would fail together, such as "wgmma". The plain ones have none."""
 
 
 def unfit_reason(launches: tuple[Launch, ...], capability: tuple[int, int], limits: Limits) -> str:

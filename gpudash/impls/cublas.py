@@ -34,14 +34,15 @@ class Descriptors:
         wide = dtype.itemsize == 8
         scalar = c_double if wide else c_float
         self.one, self.zero = scalar(1), scalar(0)
-        compute = CONSTANTS["CUBLAS_COMPUTE_64F" if wide else "CUBLAS_COMPUTE_32F"]  # never TF32
+        kind = "64F" if wide else "32F_FAST_TF32" if dtype.name == "tf32" else "32F"
+        compute = CONSTANTS[f"CUBLAS_COMPUTE_{kind}"]
         self.matmul = Handle("MatmulDesc", compute, CONSTANTS[_DATA_TYPES[dtype.accumulator.name]])
         for side, transposed in (("A", product.b_k_major), ("B", not product.a_k_major)):
             operation = CONSTANTS["CUBLAS_OP_T" if transposed else "CUBLAS_OP_N"]
             self.matmul.set(f"CUBLASLT_MATMUL_DESC_TRANS{side}", c_int32(operation))
 
         def layout(rows: int, elements: int) -> Handle:
-            data_type = CONSTANTS[_DATA_TYPES[dtype.name]]
+            data_type = CONSTANTS[_DATA_TYPES[dtype.stored.name]]
             matrix = Handle("MatrixLayout", data_type, rows, elements // rows, rows)
             if product.batch > 1:
                 matrix.set("CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT", c_int32(product.batch))

@@ -56,7 +56,13 @@ class Tolerance(NamedTuple):
     def of_sum(cls, dtype: DType, terms: int, term_rms: float, tensor_cores: bool) -> "Tolerance":
         # Rounded additions err like a random walk. Tensor cores truncate, so theirs add up.
         growth = 16 * math.sqrt(terms) + (terms / 2 if tensor_cores else 0)
-        return cls.of(dtype, absolute=growth * math.sqrt(terms) * term_rms)
+        typical = math.sqrt(terms) * term_rms
+        rounding = cls.of(dtype, absolute=growth * typical)
+        # Truncated factors shrink the whole sum a little, and scatter it by about a tenth of this.
+        return cls(
+            rounding.relative + 2 * dtype.factor_error,
+            rounding.absolute + 4 * dtype.factor_error * typical,
+        )
 
 
 EXACT = Tolerance(0.0, 2.0**-1022)
@@ -69,6 +75,11 @@ class Operation(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     """
 
     name: ClassVar[str]
+    multiplies_matrices: ClassVar[bool] = False
+
+    def computed_in(self, dtype: DType) -> DType:
+        """TF32 is a way to multiply matrices. To any other operation it is float32."""
+        return dtype if self.multiplies_matrices else dtype.stored
 
     def label(self) -> str:
         """A short description of the shape, in ASCII."""

@@ -12,6 +12,7 @@ from gpudash.ops.operand import CHUNK, Array, Operand
 
 class Conv(Windowed, kw_only=True):
     name: ClassVar[str] = "conv"
+    multiplies_matrices: ClassVar[bool] = True
 
     in_channels: Size
     out_channels: Size
@@ -55,4 +56,6 @@ class Conv(Windowed, kw_only=True):
         direct = Tolerance.of_sum(dtype, self.terms + self.bias, with_bias, tensor_cores)
         # A transform amplifies the sums' rounding, and rounds its own results to the dtype.
         typical = math.sqrt(self.terms) * term_rms
-        return direct._replace(transformed=direct.absolute + 128 * dtype.roundoff * typical)
+        return direct._replace(
+            transformed=direct.absolute + 128 * (dtype.factor_error / 2 or dtype.roundoff) * typical
+        )

@@ -1,5 +1,6 @@
 """The element types, and the facts about their rounding that tolerances are built from."""
 
+import re
 from dataclasses import dataclass
 
 from gpudash.errors import UserError
@@ -14,6 +15,13 @@ class DType:
     roundoff: float
     smallest_subnormal: float
     largest: float
+    factor_error: float = 0.0
+    """How much of each factor of a product the multiplier may drop. TF32 may be truncated."""
+
+    @property
+    def stored(self) -> "DType":
+        """The type of its arrays."""
+        return DTYPES["float32"] if self.factor_error else self
 
     @property
     def is_half(self) -> bool:
@@ -22,7 +30,7 @@ class DType:
     @property
     def accumulator(self) -> "DType":
         """The type in which sums are kept."""
-        return DTYPES["float32"] if self.is_half else self
+        return DTYPES["float32"] if self.is_half else self.stored
 
 
 DTYPES = {
@@ -31,13 +39,23 @@ DTYPES = {
         DType("float16", "fp16", 2, 2.0**-11, 2.0**-24, 65504.0),
         DType("bfloat16", "bf16", 2, 2.0**-8, 2.0**-133, 3.38e38),
         DType("float32", "fp32", 4, 2.0**-24, 2.0**-149, 3.4e38),
+        DType("tf32", "tf32", 4, 2.0**-24, 2.0**-149, 3.4e38, factor_error=2.0**-10),
         DType("float64", "fp64", 8, 2.0**-53, 2.0**-1074, 1.79e308),
     )
+}
+_SPELLINGS = {
+    "float16": ("half", "f16"),
+    "bfloat16": ("bfloat",),
+    "float32": ("float", "single", "f32"),
+    "tf32": ("tfloat32", "tensorfloat32"),
+    "float64": ("double", "f64"),
 }
 
 
 def find_dtype(name: object) -> DType:
+    """It may be spelt as PyTorch, NumPy or C do: `torch.half`, `np.float16`, `fp16`."""
+    word = re.sub(r"^(torch|np|numpy|cp|cupy|tl|jnp|tf|dtypes)\.", "", str(name).strip().lower())
     for dtype in DTYPES.values():
-        if str(name).lower() in (dtype.name, dtype.short):
+        if word in (dtype.name, dtype.short, *_SPELLINGS[dtype.name]):
             return dtype
     raise UserError(unknown("dtype", str(name), DTYPES))

@@ -18,6 +18,7 @@ class Lstm(Operation, kw_only=True):
     """
 
     name: ClassVar[str] = "lstm"
+    multiplies_matrices: ClassVar[bool] = True
 
     steps: Size
     batch: Size
@@ -64,5 +65,5 @@ class Lstm(Operation, kw_only=True):
 
     def tolerance(self, dtype: DType, rms: Rms, tensor_cores: bool) -> Tolerance:
         # The gates and both states may be rounded to the dtype between steps.
-        roundings = 8 * dtype.roundoff / dtype.accumulator.roundoff
+        roundings = 8 * (dtype.factor_error or dtype.roundoff) / dtype.accumulator.roundoff
         return Tolerance.of(dtype, absolute=roundings + 32 + 8 * math.sqrt(self.hidden))

@@ -80,7 +80,9 @@ class Operand(NamedTuple):
         return 1 + sum((n - 1) * step for n, step in zip(self.shape, self.strides, strict=True))
 
     def type_name(self, dtype: DType) -> str:
-        return dtype.accumulator.name if self.kind == "accumulator" else self.kind or dtype.name
+        return (
+            dtype.accumulator.name if self.kind == "accumulator" else self.kind or dtype.stored.name
+        )
 
     def itemsize(self, dtype: DType) -> int:
         if self.kind == "accumulator":

@@ -53,6 +53,7 @@ class RowMajorProduct(NamedTuple):
 
 class Gemm(Operation, kw_only=True):
     name: ClassVar[str] = "gemm"
+    multiplies_matrices: ClassVar[bool] = True
 
     m: Size
     n: Size

@@ -83,7 +83,7 @@ class Service:
         if name == COPY:
             return ceilings.copy_bytes_per_second(self._device)
         on_gpu = self._device.is_gpu
-        dtype = name if on_gpu else DTYPES[name].accumulator.name  # a CPU computes half in float32
+        dtype = name if on_gpu else DTYPES[name].accumulator.name  # a CPU has no half, and no TF32
         options = Options("cold" if on_gpu else "warm", float("inf"), samples=_CEILING_SAMPLES)
         library = {self._first_library: self._impls[self._first_library]}
         measurer = Measurer(self._device, options, self, self._memory)

@@ -9,13 +9,17 @@ import numpy as np
 
 from gpudash.devices.base import Call, Device
 from gpudash.impls.base import Bound, Declined, Problem
-from gpudash.ops.base import Operation
-from gpudash.ops.dtypes import DType
+from gpudash.ops.base import Operation, Tolerance
+from gpudash.ops.dtypes import DTYPES, DType
 from gpudash.ops.operand import CHUNK, Operand, chunk_for, chunks
 from gpudash.ops.random import Random
 from gpudash.worker.buffers import Guarded, Packed
 
 _TRIES_TO_DIFFER = 40  # one honest coin repeats itself this often once in 10¹² runs
+_FITS_TF32 = (
+    "it fits TF32, Triton's default, but not float32: run with --dtype tf32, or multiply in full "
+    "precision."
+)
 
 
 class Verdict(NamedTuple):
@@ -23,6 +27,8 @@ class Verdict(NamedTuple):
     """The worst error over its tolerance; None if that is not a number."""
     problem: str = ""
     tolerance: tuple[float, float] | None = None
+    bad: int = 0
+    """How many elements are out of tolerance."""
 
 
 def memory_needed(operation: Operation, dtype: DType) -> int:
@@ -35,7 +41,8 @@ def memory_needed(operation: Operation, dtype: DType) -> int:
 
 class Workbench:
     def __init__(self, device: Device, operation: Operation, dtype: DType) -> None:
-        self._device, self._xp = device, device.xp
+        self._device, self._xp, dtype = device, device.xp, operation.computed_in(dtype)
+        device.allow_tf32(dtype.name == "tf32")
         self._inputs = [Guarded(device, each, dtype) for each in operation.inputs()]
         self._originals = [Packed(device, each, dtype) for each in operation.inputs()]
         in_place = operation.overwrites_input()
@@ -66,9 +73,11 @@ class Workbench:
         largest = max(float(self._reference.max()), -float(self._reference.min()))
         if largest > dtype.largest and not operation.output().kind:
             raise Declined(f"results reach {largest:.3g}, which {dtype.name} cannot hold")
-        self._tolerance = operation.tolerance(
-            dtype, self._rms, self._device.is_gpu and dtype.is_half
-        )
+        self._tolerance = self._tolerance_in(dtype)
+
+    def _tolerance_in(self, dtype: DType) -> Tolerance:
+        tensor_cores = self._device.is_gpu and (dtype.is_half or dtype.name == "tf32")
+        return self.problem.operation.tolerance(dtype, self._rms, tensor_cores)
 
     def _draw(self, operand: Operand, packed: Packed) -> None:
         if operand.kind == "int32":
@@ -114,15 +123,23 @@ class Workbench:
     def verdict(self) -> Verdict:
         """Judge the last run."""
         operation = self.problem.operation
-        verdict = (
-            self._judge_random(operation) if isinstance(operation, Random) else self._compare()
-        )
+        if isinstance(operation, Random):
+            verdict = self._judge_random(operation)
+        else:
+            verdict = self._compare(self._tolerance)
+        if verdict.bad > 1 and self._fits_tf32():  # one stray element is another kind of mistake
+            verdict = verdict._replace(problem=f"{_FITS_TF32} {verdict.problem}")
         if trespass := self._trespass():
             for each in (*self._inputs, self._out):
                 each.poison_all()
             self.restore_inputs()
             return verdict._replace(problem=trespass)
         return verdict
+
+    def _fits_tf32(self) -> bool:
+        if self.problem.dtype.name != "float32" or not self.problem.operation.multiplies_matrices:
+            return False
+        return not self._compare(self._tolerance_in(DTYPES["tf32"])).problem
 
     def _trespass(self) -> str:
         if not (self._out.bands_intact() and self._out.gaps_intact()):
@@ -147,9 +164,9 @@ class Workbench:
                 return Verdict(error)
         return Verdict(error, "two calls give the same numbers")
 
-    def _compare(self) -> Verdict:
+    def _compare(self, tolerance: Tolerance) -> Verdict:
         xp, got = self._xp, self._snapshot.flat
-        relative, absolute, transformed = self._tolerance
+        relative, absolute, transformed = tolerance
         absolute += transformed if self._bound.transforms else 0
         worst, worst_at, bad = 0.0, 0, 0
         for part in chunks(len(got), chunk_for(xp)):

@@ -45,6 +45,7 @@ def test_every_name_and_constant_is_cupys():
     [
         *("RawKernel.num_regs", "RawKernel.max_dynamic_shared_size_bytes"),
         *("cuda.device.get_cublas_handle", "cuda.MemoryPool.free_all_blocks"),
+        *(f"_core._routines_linalg.{each}" for each in ("set_compute_type", "COMPUTE_TYPE_TF32")),
         *("random.default_rng", "random.Generator.random"),
         *(f"ndarray.{each}" for each in ("fill", "view", "swapaxes", "argmax", "all", "nbytes")),
     ],

@@ -56,7 +56,7 @@ def test_a_run_has_every_implementation_and_the_cards_sensors():
     )
     assert done.returncode == 0, done.stderr
     rows = exported()
-    assert len(rows) == 36 and set(latest().ceilings) == {"copy", *DTYPES}
+    assert len(rows) == 9 * len(DTYPES) and set(latest().ceilings) == {"copy", *DTYPES}
     for row in (row for row in rows if row["status"] != "skipped"):
         assert row["sm_clock_mhz"] and row["temperature_c"] and row["speedup"]
         assert not {"ungated", "above-limit"} & set(row["flags"].split())

@@ -36,6 +36,12 @@ def test_the_workspace_is_32_mib_and_partial_sums_stay_in_float32(dtype, schemes
     assert stand_in.attribute("MatmulPreference", preference, 3, ctypes.c_uint32) == schemes
 
 
+@pytest.mark.parametrize(("dtype", "compute"), [("float32", 68), ("tf32", 77), ("float16", 68)])
+def test_only_tf32_may_round_its_factors(dtype, compute):
+    matmul = cublas.Descriptors(product(8, 8, 8).row_major(), DTYPES[dtype]).matmul
+    assert stand_in.attribute("MatmulDesc", matmul, 0, ctypes.c_int32) == compute
+
+
 def test_a_size_that_cublas_cannot_take_is_declined():
     with pytest.raises(Declined, match="below 2"):
         cublas.Descriptors(product(2**31, 1, 1).row_major(), DTYPES["float32"])

@@ -39,7 +39,9 @@ def _matrix(address, layout):
 
 def _matmul(handle, matmul, alpha, a, a_layout, b, b_layout, beta, c, c_layout, d, d_layout, *rest):
     scale = _TYPES[attribute("MatmulDesc", matmul, 1, c_int32)]
-    compute = {68: np.float32, 70: np.float64}[attribute("MatmulDesc", matmul, 0, c_int32)]
+    compute = {68: np.float32, 70: np.float64, 77: np.float32}[
+        attribute("MatmulDesc", matmul, 0, c_int32)
+    ]
     assert np.frombuffer(alpha._obj, scale) == [1] and np.frombuffer(beta._obj, scale) == [0]
     factors = []
     for address, layout, which in ((a, a_layout, 3), (b, b_layout, 4)):

@@ -19,6 +19,9 @@ NOT_SUPPORTED_SHAPE = 3002
 _real = api.library
 
 
+FLOAT_MATH = 3  # no TF32
+
+
 def _ints(count):
     return [c_int() for _ in range(count)]
 
@@ -84,7 +87,7 @@ def _rnn(descriptor):
         each.value for each in fields
     )
     assert modes == [2, 2, 0, 0] and width == hidden == projection and layers == 1
-    assert precision == (element == 1) and (element != 0 or math == 3)  # no half sums, no TF32
+    assert precision == (element == 1) and (element != 0 or math == FLOAT_MATH)  # no half sums
     return algorithm, np.dtype(TYPES[element]), hidden
 
 

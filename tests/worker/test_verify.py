@@ -50,7 +50,7 @@ CHEATS = {
     "infinity": (lambda a, b, out: out.fill(np.inf), "is inf"),
     "accumulates into the output": (lambda a, b, out: out.__iadd__(a @ b) is None, "NaN"),
     "drops the last term": (lambda a, b, out: honest(a[:, :-1], b[:-1], out), "tolerance"),
-    "TF32": (lambda a, b, out: honest(as_tf32(a), as_tf32(b), out), "tolerance"),
+    "TF32": (lambda a, b, out: honest(as_tf32(a), as_tf32(b), out), "run with --dtype tf32"),
     "changes an input": (then(lambda a, b, out: b.__setitem__((0, 0), 2)), "its input b"),
     "writes past the end": (
         then(lambda a, b, out: beside(out, out.size).fill(0)),
@@ -112,6 +112,19 @@ def test_the_least_accurate_honest_order_of_summing_passes(k, planted):
 
     bench.run_once(Bound(one_term_at_a_time))
     assert bench.verdict().max_error < 0.6
+
+
+@pytest.mark.parametrize("k", [1, 2, 5, 300, 20000])
+def test_tf32_takes_truncated_factors_and_refuses_bfloat16(k):
+    def keeping(mask):
+        def cut(x):
+            return (x.view(np.uint32) & mask).view(np.float32)
+
+        return Functions(only=lambda a, b, out: honest(cut(a), cut(b), out))
+
+    rows = measure({"tf32": keeping(0xFFFFE000), "bf16": keeping(0xFFFF0000)}, (48, 48, k), "tf32")
+    assert rows["tf32"].max_error < 0.7 and rows["bf16"].status == "wrong"
+    assert "TF32" not in measure({"bf16": keeping(0xFFFF0000)}, (48, 48, k))["bf16"].reason
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

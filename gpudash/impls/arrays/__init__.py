@@ -14,8 +14,6 @@ from gpudash.ops.base import Operation
 from gpudash.ops.dtypes import DType
 from gpudash.ops.product import Gemm
 
-_DISALLOW_REDUCED_PRECISION_REDUCTION = 16  # cublasMath_t
-
 _RECIPES: dict[str, Callable[[Job, Any], Call | Bound]] = {
     **dict.fromkeys(("gemm", "bmm"), layers.product),
     **dict.fromkeys(("scalar", "unary", "binary", "special"), simple.elementwise),
@@ -42,6 +40,8 @@ class Numpy(Implementation):
         operation, job = problem.operation, Job(self._device, problem)
         native = operation.name in _MOVES or (job.on_gpu and isinstance(operation, Gemm))
         config = "through float32" if problem.dtype.is_half and not native else ""
+        if problem.dtype.name == "tf32" and not job.on_gpu:
+            config = "in full float32"
 
         def bind() -> Bound:
             made = _RECIPES[operation.name](job, operation)
@@ -70,15 +70,6 @@ class NumpyOneThread(Numpy):
 
 
 class Cupy(Numpy):
-    def __init__(self, device: Device) -> None:
-        from cupy_backends.cuda.libs import cublas
-
-        super().__init__(device)
-        # By default cuBLAS may add split-K partial sums in half precision, which no other
-        # implementation is allowed to do.
-        handle = device.xp.cuda.device.get_cublas_handle()
-        cublas.setMathMode(handle, _DISALLOW_REDUCED_PRECISION_REDUCTION)
-
     def scratch_bytes(self, operation: Operation, dtype: DType) -> int:
         # Batched, CuPy copies transposed operands and widens half types. The rest has temporaries.
         return 0 if operation.name == "gemm" else 2 * operation.bytes_moved(dtype.accumulator)

@@ -67,7 +67,7 @@ class _Layer:
         self._sequence = api.create("RNNDataDescriptor")
         api.call(
             "cudnnSetRNNDataDescriptor",
-            *(self._sequence, api.data_type(dtype.name)),
+            *(self._sequence, api.data_type(dtype.stored.name)),
             CONSTANTS["CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_PACKED"],
             *(steps, batch, hidden, api.ints([steps] * batch), None),
         )
@@ -86,14 +86,14 @@ class _Layer:
 
     def _describe(self, algorithm: str) -> Owned:
         dtype, rnn = self._problem.dtype, api.create("RNNDescriptor")
-        # The default would let float32 run as TF32.
-        math = {2: "TENSOR_OP", 4: "FMA", 8: "DEFAULT"}[dtype.itemsize]
+        # The default lets float32 run as TF32.
+        math = "TENSOR_OP" if dtype.is_half else "FMA" if dtype.name == "float32" else "DEFAULT"
         modes = ("LSTM", "RNN_DOUBLE_BIAS", "UNIDIRECTIONAL", "LINEAR_INPUT")
         api.call(
             "cudnnSetRNNDescriptor_v8",
             *(rnn, CONSTANTS[f"CUDNN_RNN_ALGO_{algorithm}"]),
             *(CONSTANTS[f"CUDNN_{mode}"] for mode in modes),
-            *(api.data_type(dtype.name), api.data_type(dtype.accumulator.name)),
+            *(api.data_type(dtype.stored.name), api.data_type(dtype.accumulator.name)),
             CONSTANTS[f"CUDNN_{math}_MATH"],
             *[self._hidden] * 3,  # input, state and projection; an equal projection is none
             *(1, self._dropout, CONSTANTS["CUDNN_RNN_PADDED_IO_DISABLED"]),
@@ -127,7 +127,9 @@ class _Layer:
             (matrix, bias), (recurrent, second_bias) = self._slots(gate), self._slots(_GATES + gate)
             copies += zip((matrix, recurrent, bias), (each[gate] for each in ours), strict=True)
             if gate == _FORGET:  # added to our bias, it would be rounded to the dtype
-                second_bias.fill(np.array(FORGET_BIAS, numpy_dtype(dtype.name)).view(bits).item())
+                second_bias.fill(
+                    np.array(FORGET_BIAS, numpy_dtype(dtype.stored.name)).view(bits).item()
+                )
         return copies
 
     def pack_weights(self) -> None:

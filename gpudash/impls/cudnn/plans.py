@@ -39,7 +39,7 @@ def workspace_limit(operation: Operation, dtype: DType) -> int:
 
 
 def _data_type(context: Context, dtype: DType) -> Any:
-    return getattr(context.frontend.data_type, DATA_TYPES[dtype.name])
+    return getattr(context.frontend.data_type, DATA_TYPES[dtype.stored.name])
 
 
 def candidates(

@@ -31,4 +31,4 @@ _PLANNERS: dict[str, Callable[[Any, DType, Limits], list[LaunchPlan]]] = {
 
 def plans_for(operation: Operation, dtype: DType, limits: Limits) -> list[LaunchPlan]:
     """The variants worth timing, with those that this GPU cannot run marked unfit."""
-    return _PLANNERS[operation.name](operation, dtype, limits)
+    return _PLANNERS[operation.name](operation, dtype.stored, limits)
