@@ -24,7 +24,7 @@ lint: $(DEV)
 	$(BIN)/lint-imports
 
 bench: $(DEV)
-	@status=0; for each in startup responsiveness large_sessions cpu_timing worker_memory; do \
+	@status=0; for each in startup responsiveness large_sessions watch false_alarms cpu_timing worker_memory; do \
 		$(BIN)/python -m benchmarks.$$each || status=1; done; exit $$status
 
 screenshot: $(DEV)

@@ -5,3 +5,7 @@ SEE_DOCTOR = "; run: gpudash doctor"
 
 class UserError(Exception):
     """Bad input or a missing device. The message names the cause and, if there is one, the cure."""
+
+
+class Declined(Exception):
+    """This implementation cannot do this case. The row is skipped, with the message as reason."""

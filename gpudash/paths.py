@@ -1,7 +1,9 @@
 """Where gpudash finds what it ships, and where it writes."""
 
+import hashlib
 import os
 import shutil
+import socket
 import tempfile
 from pathlib import Path
 
@@ -18,6 +20,12 @@ def _shipped(name: str) -> Path:
 
 KERNELS = _shipped("kernels")
 PRESETS = _shipped("presets")
+STARTERS = _shipped("starters")
+
+
+def host_name() -> str:
+    """Slurm's name for a node is the one that its users know."""
+    return os.environ.get("SLURMD_NODENAME") or socket.gethostname()
 
 
 def _own(name: str, usual: Path) -> Path:
@@ -33,12 +41,24 @@ def user_presets_dir() -> Path:
     return _own("presets", _PLATFORM.user_config_path / "presets")
 
 
+def locks_dir() -> Path:
+    return _own("locks", _PLATFORM.user_data_path / "locks")
+
+
 def theme_file() -> Path:
     return _own("theme", _PLATFORM.user_config_path / "theme")
 
 
 def cache_dir() -> Path:
     return _own("cache", _PLATFORM.user_cache_path)
+
+
+def digest(path: Path) -> str:
+    """It changes with the file's contents, and is empty where there is no file to read."""
+    try:
+        return hashlib.sha256(path.read_bytes()).hexdigest()[:16] if path.is_file() else ""
+    except OSError:
+        return ""
 
 
 def write_whole(path: Path, data: bytes) -> None:

@@ -4,6 +4,7 @@ import json
 import math
 import sys
 import time
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -12,21 +13,27 @@ import typer
 
 from gpudash import __version__, paths
 from gpudash.ascii import use_ascii
+from gpudash.cli.comparing import show_comparison
 from gpudash.cli.dashboard import open_dashboard
 from gpudash.cli.doctor import Doctor
 from gpudash.cli.follow import exit_status, follow
 from gpudash.cli.output import notice, print_table
+from gpudash.cli.starters import trial_command, write_starter
+from gpudash.cli.watch import watch
 from gpudash.errors import UserError
 from gpudash.ops.dtypes import find_dtype
-from gpudash.runner import control, discovery
+from gpudash.runner import control, discovery, user_files
+from gpudash.runner.request import Request
 from gpudash.sessions import requests, store
+from gpudash.sessions.compare import LEAST_DIFFERENCE, Comparison
 from gpudash.sessions.export import FORMATS
 from gpudash.sessions.records import Options
 from gpudash.sessions.saving import check_destination, save
 from gpudash.sessions.session import Session
 from gpudash.suites import catalog
 from gpudash.suites.case_lines import case_line
-from gpudash.suites.suite import cheapest, select
+from gpudash.suites.inline import join_unquoted
+from gpudash.suites.suite import Suite, cheapest, select
 from gpudash.text import count
 
 app = typer.Typer(
@@ -56,6 +63,11 @@ class Format(StrEnum):
     telemetry = "telemetry"
 
 
+Files = Annotated[
+    list[str] | None,
+    typer.Option("--impl", metavar="FILE", help="A file of your own implementations. Repeatable."),
+]
+Watch = Annotated[bool, typer.Option("--watch", help="Measure again when your code is saved.")]
 Ascii = Annotated[bool, typer.Option("--ascii", help="Draw with ASCII characters only.")]
 
 
@@ -64,6 +76,8 @@ def dashboard(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
     ascii_only: Ascii = False,
+    files: Files = None,
+    watching: Watch = False,
 ) -> None:
     """Check and time GPU kernels against the vendor's libraries.
 
@@ -75,17 +89,37 @@ def dashboard(
     if ascii_only:
         use_ascii()
     if context.invoked_subcommand is None:
-        open_dashboard(None)
+        open_dashboard(None, _files(files or (), watching), watching)
+    if files or watching:
+        raise UserError(f"--impl and --watch go after the command {context.invoked_subcommand}")
+
+
+def _files(names: Iterable[str], watching: bool = False) -> list[Path]:
+    files = list(dict.fromkeys(map(user_files.checked_path, names)))
+    if watching and not files:
+        raise UserError("--watch needs a file to watch: add --impl FILE")
+    return files
+
+
+def _suites(names: Iterable[str]) -> Iterator[Suite]:
+    for name in join_unquoted(names):
+        suite = catalog.find_suite(name)
+        for each in suite.notices:
+            notice(f"{name}: {each}")
+        yield suite
 
 
 @app.command("list")
 def list_(
-    suite: Annotated[str | None, typer.Argument(help="A preset's name, or a file.")] = None,
+    suite: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[SUITE]", help="A preset's name, a file, or a line of shapes."),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")] = False,
 ) -> None:
     """List the suites, or one suite's cases."""
-    if suite is not None:
-        cases = catalog.find_suite(suite).cases
+    if suite:
+        cases = [case for each in _suites(suite) for case in each.cases]
         if as_json:
             print("\n".join(map(case_line, cases)))
         else:
@@ -108,7 +142,12 @@ def list_(
 
 @app.command()
 def run(
-    suites: Annotated[list[str], typer.Argument(metavar="SUITE...", help="Presets, or files.")],
+    suites: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="SUITE...", help='Presets, files, or lines like "gemm m=1,16 n=64 k=64".'
+        ),
+    ],
     device: Annotated[
         str | None,
         typer.Option(metavar="cpu|cuda:N", help="Default: the first idle GPU, else the CPU."),
@@ -128,8 +167,9 @@ def run(
     ] = None,
     impl: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Only this one and the libraries. Repeatable."),
+        typer.Option(metavar="NAME|FILE", help="Only this one and the libraries. Repeatable."),
     ] = None,
+    watching: Watch = False,
     cache: Annotated[
         CacheMode | None, typer.Option(help="Default: cold on a GPU, warm on the CPU.")
     ] = None,
@@ -152,23 +192,69 @@ def run(
     if not 0 < timeout < math.inf:
         raise UserError(f"--timeout must be a positive number of seconds, not {timeout:g}")
     dtypes = [find_dtype(name).name for name in dtype or ()]
-    cases = select(map(catalog.find_suite, suites), group or (), text, dtypes)
+    cases = select(_suites(suites), group or (), text, dtypes)
     if smallest:
         cases = cheapest(cases, smallest)
     if csv == STANDARD_OUTPUT:
         raise UserError("--csv needs a file; for standard output, run: gpudash export")
     if csv:
         check_destination(csv)
+    files = _files(filter(user_files.is_file_name, impl or ()), watching)
+    names = [each for each in impl or () if not user_files.is_file_name(each)]
     inventory = discovery.discover(cpu_only=device == "cpu")
     offer = discovery.choose(inventory, device)
     mode = cache.value if cache else control.default_cache(offer)
     options = Options(mode, timeout, warmup, samples, retune)
-    started = control.start(cases, inventory, offer, options, impl or ())
+    request = Request(cases, inventory, offer, options, names, files)
+    started = None if watching else request.start()
     if device is None and not offer.device.is_gpu:
         notice(discovery.why_cpu(inventory))
     if offer.sensor_problem:
         notice(f"No clocks or temperature will be recorded: {offer.sensor_problem}")
-    raise typer.Exit(follow(started, csv))
+    if started is None:
+        watch(request, csv)
+    raise typer.Exit(follow(started, csv).status)
+
+
+@app.command()
+def new(
+    op: Annotated[str, typer.Argument(help="An operation, such as gemm.")],
+    name: Annotated[str, typer.Argument(help="Of the function, and of its files.")],
+    device: Annotated[
+        str, typer.Option(metavar="cuda|cpu", help="cpu writes one NumPy file.")
+    ] = "cuda",
+) -> None:
+    """Write a small working implementation to start from."""
+    kind = device.lower().partition(":")[0]
+    if kind not in ("cpu", "cuda"):
+        raise UserError(f"unknown device '{device}'; write cpu or cuda")
+    written = write_starter(op, name, kind)
+    print(*written, sep="\n")
+    notice(f"Try it: {trial_command(op, written[0], kind)}")
+
+
+@app.command()
+def compare(
+    a: Annotated[str, typer.Argument(help="The session to hold against: an id, a path or latest.")],
+    b: Annotated[str, typer.Argument(help="The session to judge.")],
+    fail_slower: Annotated[
+        float | None,
+        typer.Option(metavar="PERCENT", help="Exit with 1 if B is clearly slower, fails or lacks."),
+    ] = None,
+    impl: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this one's rows. Repeatable.")
+    ] = None,
+) -> None:
+    """Compare two sessions, case by case."""
+    _check_percent(fail_slower)
+    least = LEAST_DIFFERENCE if fail_slower is None else min(LEAST_DIFFERENCE, fail_slower / 100)
+    first, second = (Session(store.find_session(each)) for each in (a, b))
+    raise typer.Exit(show_comparison(Comparison(first, second, impl or (), least), fail_slower))
+
+
+def _check_percent(percent: float | None) -> None:
+    if percent is not None and not 0 <= percent < math.inf:
+        raise UserError(f"--fail-slower must be a percentage of 0 or more, not {percent:g}")
 
 
 @app.command()
@@ -193,11 +279,13 @@ def sessions() -> None:
 
 
 @app.command("open")
-def open_(session: SessionName = store.LATEST, ascii_only: Ascii = False) -> None:
+def open_(
+    session: SessionName = store.LATEST, ascii_only: Ascii = False, files: Files = None
+) -> None:
     """Open the dashboard on a finished or running session."""
     if ascii_only:
         use_ascii()
-    open_dashboard(store.find_session(session))
+    open_dashboard(store.find_session(session), _files(files or ()))
 
 
 @app.command()
@@ -222,7 +310,7 @@ def stop(session: SessionName = store.LATEST) -> None:
 
 
 @app.command()
-def resume(session: SessionName = store.LATEST) -> None:
+def resume(session: SessionName = store.LATEST, files: Files = None) -> None:
     """Measure what a session still lacks, into the same log."""
 
     stored = Session(store.find_session(session))
@@ -230,7 +318,9 @@ def resume(session: SessionName = store.LATEST) -> None:
         notice(f"Session {stored.header.id} is complete; there is nothing to resume.")
         raise typer.Exit(exit_status(stored))
     inventory = discovery.discover(cpu_only=not stored.header.device.is_gpu)
-    raise typer.Exit(follow(control.resume(stored.path, inventory)))
+    raise typer.Exit(
+        follow(control.resume(stored.path, inventory, named=_files(files or ()))).status
+    )
 
 
 @app.command()

@@ -2,6 +2,7 @@
 
 import gc
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
@@ -9,11 +10,11 @@ from gpudash.errors import UserError
 from gpudash.sessions.session import Session
 
 
-def open_dashboard(log: Path | None) -> NoReturn:
+def open_dashboard(log: Path | None, files: Sequence[Path] = (), watch: bool = False) -> NoReturn:
     session = Session(log) if log else None
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UserError("the dashboard needs a terminal; without one, use: gpudash run SUITE")
     gc.disable()  # until the first frame, which then comes sooner
     from gpudash.tui.app import run_dashboard
 
-    sys.exit(run_dashboard(session))
+    sys.exit(run_dashboard(session, files, watch))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gpudash import paths
 from gpudash.cli.output import print_line
-from gpudash.errors import SEE_DOCTOR
+from gpudash.errors import SEE_DOCTOR, UserError
 from gpudash.ops.case import make_case
 from gpudash.protocol.inventory import Inventory, Offer
 from gpudash.runner import control, discovery
@@ -81,7 +81,11 @@ class Doctor:
         options = Options(control.default_cache(offer), control.DEFAULT_TIMEOUT_S, samples=3)
         cure = f" Run: {inventory.install_command}" if offer.device.is_gpu else ""
         with tempfile.TemporaryDirectory() as folder:
-            run = control.start(cases, inventory, offer, options, folder=Path(folder))
+            try:
+                run = control.start(cases, inventory, offer, options, folder=Path(folder))
+            except UserError as error:
+                self.say("-", offer.device.id, f"not tried: {error}")
+                return
             last_words = run.last_words()
             run.session.poll()
         session, topic = run.session, offer.device.id

@@ -4,8 +4,10 @@ import os
 import signal
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from types import FrameType
+from typing import NamedTuple
 
 from gpudash.cli.output import notice, print_line, print_table
 from gpudash.runner.control import Run
@@ -14,13 +16,21 @@ from gpudash.sessions.records import COPY, FAILURES, Result
 from gpudash.sessions.rows import Row, score
 from gpudash.sessions.session import Session
 from gpudash.sessions.summary import summary_tables
-from gpudash.text import clock, count, duration
+from gpudash.text import clock, count
 
 _POLL_S = 0.1
 
 
-def follow(run: Run, csv: Path | None = None) -> int:
-    """Show the run until it ends, and return the command's exit status."""
+class Outcome(NamedTuple):
+    status: int
+    """For the command's exit."""
+    signalled: bool
+
+
+def follow(
+    run: Run, csv: Path | None = None, is_outdated: Callable[[], bool] = lambda: False
+) -> Outcome:
+    """Show the run until it ends. If it becomes outdated, it is stopped with no summary."""
     session, interrupted = run.session, []
 
     def stop(number: int, _: FrameType | None) -> None:
@@ -39,6 +49,11 @@ def follow(run: Run, csv: Path | None = None) -> int:
     done = set(session.results)
     while session.state == "running":
         time.sleep(_POLL_S)
+        if is_outdated():
+            run.process.terminate()
+            run.last_words()
+            session.poll()
+            return Outcome(1, bool(interrupted))
         for record in session.poll():
             if isinstance(record, Result):
                 done.add(record.case)
@@ -60,7 +75,7 @@ def follow(run: Run, csv: Path | None = None) -> int:
     if csv:
         saving.save(session, csv)
         notice(f"Wrote {csv.absolute()}")
-    return 130 if signal.SIGINT in interrupted else exit_status(session)
+    return Outcome(130 if signal.SIGINT in interrupted else exit_status(session), bool(interrupted))
 
 
 def exit_status(session: Session) -> int:
@@ -68,18 +83,20 @@ def exit_status(session: Session) -> int:
     return 0 if session.state == "complete" and measured and not session.failures() else 1
 
 
-def _outcome(row: Row) -> str:
-    if row.median_us is None:
-        return f"{row.impl} {row.measurement.status}"
-    flags = f" ({', '.join(row.flags)})" if row.flags else ""
-    return f"{row.impl} {duration(row.median_us)}{flags}"
+def _outcome(row: Row, before: Row | None) -> str:
+    notes = list(row.flags)
+    if before:
+        change = row.median_us and before.median_us and row.median_us / before.median_us - 1
+        notes.insert(0, f"was {before.outcome}" + (f", {change:+.1%}" if change else ""))
+    return f"{row.impl} {row.outcome}" + (f" ({', '.join(notes)})" if notes else "")
 
 
 def _show_progress(session: Session, index: int, done: int) -> None:
     case, rows, total = session.cases[index], session.rows(index), len(session.cases)
     left_s = session.seconds_left() if done < total else None
     position = f"{done:{len(str(total))}}/{total}" + (f", {clock(left_s)} left" if left_s else "")
-    outcomes = ", ".join(map(_outcome, rows))
+    before = {row.impl: row for row in session.previous_rows(index)}
+    outcomes = ", ".join(_outcome(row, before.get(row.impl)) for row in rows)
     notice(f"[{position}] {case.group} {case.op} {case.shape} {case.dtype}: {outcomes}")
     for row in rows:
         if row.measurement.reason:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,11 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
         bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
         return bfloat16
     return np.dtype(name)
+
+
+class Stream(NamedTuple):
+    device: int
+    pointer: int
 
 
 class Device(ABC):
@@ -59,6 +64,9 @@ class Device(ABC):
 
     def allow_tf32(self, allowed: bool) -> None:  # noqa: B027 - the CPU has none
         """Say whether the array library may multiply float32 matrices as TF32."""
+
+    def timed_stream(self) -> Stream | None:
+        return None
 
     def lacks(self, dtype: DType) -> str:
         """Why the device cannot compute in this dtype, if it cannot."""

@@ -3,12 +3,14 @@
 import statistics
 import time
 from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
 
 import cupy
 from cupy._core import _routines_linalg as linalg
 
 from gpudash.devices import nvrtc
-from gpudash.devices.base import Call, Device
+from gpudash.devices.base import Call, Device, Stream
 from gpudash.devices.cuda_kernels import Launcher
 from gpudash.devices.cuda_timer import EventTimer
 from gpudash.devices.launch import Limits
@@ -29,6 +31,7 @@ class CudaDevice(Device):
         runtime = cupy.cuda.runtime
         device = cupy.cuda.Device(index)
         device.use()
+        self._index = index
 
         def attribute(which: int) -> int:
             return int(runtime.deviceGetAttribute(which, index))
@@ -53,6 +56,12 @@ class CudaDevice(Device):
             "cuda runtime": f"{runtime // 1000}.{runtime % 1000 // 10}",
             "nvrtc": ".".join(map(str, nvrtc.version())),
         }
+
+    def timed_stream(self) -> Stream:
+        return Stream(self._index, self.stream.ptr)
+
+    def load_function(self, cubin: Path, symbol: str) -> Any:
+        return cupy.RawModule(path=str(cubin)).get_function(symbol)
 
     def lacks(self, dtype: DType) -> str:
         too_old = dtype.name in ("bfloat16", "tf32") and self.limits.capability < (8, 0)

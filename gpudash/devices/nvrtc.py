@@ -7,6 +7,7 @@ rather than sm_90a, and misses edits to included headers.
 import functools
 import hashlib
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,10 @@ class Cubin:
     registers: int
     local_bytes: int
     """Spills and stack frame: memory that should have been registers."""
+
+    def ptx(self) -> str:
+        """It is kept for users' files only."""
+        return self.path.with_suffix(".ptx").read_text()
 
 
 def _checked(result: tuple[Any, ...]) -> Any:
@@ -51,14 +56,24 @@ def _headers() -> dict[bytes, bytes]:
 
 
 def compile_kernel(kernel: Kernel, arch: str) -> Cubin:
-    options = [f"-arch={arch}", "-std=c++17", "--ptxas-options=-v"]
+    return compile_source(f"{kernel.name}-variant.cu", kernel.source(), arch)
+
+
+def compile_source(
+    name: str, source: str, arch: str, more_options: Sequence[str] = (), includes: object = None
+) -> Cubin:
+    """`includes` stands, in the cache's key, for what is included from outside kernels/."""
+    options = [f"-arch={arch}", "-std=c++17", "--ptxas-options=-v", *more_options]
     if version() >= (12, 9):
         options.append("--no-cache")  # on a hit in NVRTC's own cache, ptxas reports nothing
-    key = hashlib.sha256(repr((kernel, options, version(), _headers())).encode()).hexdigest()
-    path = paths.cache_dir() / "cubins" / f"{kernel.name}-{key[:24]}.cubin"
+    facts = (name, source, options, version(), _headers(), includes)
+    key = hashlib.sha256(repr(facts).encode()).hexdigest()
+    path = paths.cache_dir() / "cubins" / f"{Path(name).stem}-{key[:24]}.cubin"
     report = path.with_suffix(".log")
     if not (path.exists() and report.exists()):
-        cubin, log = _compile(kernel.source(), options)
+        cubin, ptx, log = _compile(name, source, options)
+        if includes:
+            paths.write_whole(path.with_suffix(".ptx"), ptx)
         paths.write_whole(path, cubin)
         paths.write_whole(report, log.encode())
     log = report.read_text()
@@ -69,20 +84,22 @@ def compile_kernel(kernel: Kernel, arch: str) -> Cubin:
     )
 
 
-def _compile(source: str, options: list[str]) -> tuple[bytes, str]:
+def _compile(name: str, source: str, options: list[str]) -> tuple[bytes, bytes, str]:
     names, texts = list(_headers()), list(_headers().values())
     program = _checked(
-        nvrtc.nvrtcCreateProgram(source.encode(), b"variant.cu", len(names), texts, names)
+        nvrtc.nvrtcCreateProgram(source.encode(), name.encode(), len(names), texts, names)
     )
+
+    def fetch(what: str) -> bytes:
+        data = bytearray(_checked(getattr(nvrtc, f"nvrtcGet{what}Size")(program)))
+        _checked(getattr(nvrtc, f"nvrtcGet{what}")(program, data))
+        return bytes(data)
+
     try:
         (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [o.encode() for o in options])
-        raw_log = bytearray(_checked(nvrtc.nvrtcGetProgramLogSize(program)))
-        _checked(nvrtc.nvrtcGetProgramLog(program, raw_log))
-        log = raw_log.rstrip(b"\0").decode(errors="replace")
+        log = fetch("ProgramLog").rstrip(b"\0").decode(errors="replace")
         if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
             raise CompileError(log.strip() or status.name)
-        cubin = bytearray(_checked(nvrtc.nvrtcGetCUBINSize(program)))
-        _checked(nvrtc.nvrtcGetCUBIN(program, cubin))
-        return bytes(cubin), log
+        return fetch("CUBIN"), fetch("PTX").rstrip(b"\0"), log
     finally:
         nvrtc.nvrtcDestroyProgram(program)

@@ -6,13 +6,10 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 from gpudash.devices.base import Call
+from gpudash.errors import Declined as Declined
 from gpudash.ops.base import Operation
 from gpudash.ops.dtypes import DType
 from gpudash.ops.operand import Array
-
-
-class Declined(Exception):
-    """This implementation cannot do this case. The row is skipped, with the message as reason."""
 
 
 @dataclass(frozen=True)
@@ -53,8 +50,13 @@ class Candidate:
 
 class Implementation(ABC):
     remembers_tuning = False
+    trusted = True
+    """Otherwise it is also watched while it is timed, and tested for reusing earlier work."""
     slowdown = 1.0
     """How many times slower than the device's ceiling it is sure to be."""
+
+    def load(self) -> None:  # noqa: B027 - the built-in ones are ready once they are made
+        """Called before each case, where a crash or a hang costs this implementation's row."""
 
     @abstractmethod
     def candidates(self, problem: Problem) -> list[Candidate]:

@@ -1,4 +1,4 @@
-"""The probe's answer: which devices there are."""
+"""Which devices there are, and which implementations."""
 
 import msgspec
 
@@ -23,3 +23,12 @@ class Inventory(msgspec.Struct, frozen=True):
     """Why no GPU is listed, though the machine seems to have one."""
     install_command: str = ""
     """Installs every package that the GPUs need."""
+
+
+class Contents(msgspec.Struct, frozen=True):
+    """What running a user's file has shown."""
+
+    sources: dict[str, str]
+    impls: dict[str, tuple[ImplInfo, ...]] = {}
+    """For `cpu`, and for `cuda`."""
+    problem: str = ""

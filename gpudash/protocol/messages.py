@@ -6,7 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from gpudash.ops.case import Case
-from gpudash.sessions.records import DeviceInfo, Measurement, Options, Ready
+from gpudash.sessions.records import DeviceInfo, Measurement, Options, Ready, Sources
 
 
 class _Message(msgspec.Struct, frozen=True, tag=True):
@@ -18,6 +18,8 @@ class Start(_Message, frozen=True):
 
     device: DeviceInfo
     options: Options
+    files: dict[str, str] = {}
+    """The file of each user's implementation."""
 
 
 class Calibrate(_Message, frozen=True):
@@ -62,6 +64,7 @@ class Calibrated(_Message, frozen=True):
 
 class Measured(_Message, frozen=True):
     measurements: list[Measurement]
+    libraries: dict[str, str]
 
 
 class Fatal(_Message, frozen=True):
@@ -71,7 +74,7 @@ class Fatal(_Message, frozen=True):
 
 
 Request = Start | Calibrate | Measure | Marked
-Report = Ready | Active | Mark | Calibrated | Measured | Fatal
+Report = Ready | Sources | Active | Mark | Calibrated | Measured | Fatal
 
 
 class Channel:

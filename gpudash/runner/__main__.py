@@ -1,4 +1,4 @@
-"""`python -m gpudash.runner FD LOG DEVICE`: the detached process that owns a run."""
+"""`python -m gpudash.runner LOG_FD LOCK_FD LOG DEVICE [NAME=FILE...]`: it owns a run."""
 
 import os
 import signal
@@ -18,7 +18,12 @@ _RESERVE_BYTES = 64 << 10
 
 
 def main() -> None:
-    fd, path, device_id = int(sys.argv[1]), Path(sys.argv[2]), sys.argv[3]
+    fd, lock_fd, path, device_id = (
+        int(sys.argv[1]),
+        int(sys.argv[2]),
+        Path(sys.argv[3]),
+        sys.argv[4],
+    )
     signals: list[int] = []
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -32,7 +37,8 @@ def main() -> None:
     session, writer = Session(path), LogWriter(fd)
     # CUDA may number the session's GPU differently by the time of a resume.
     device = msgspec.structs.replace(session.header.device, id=device_id)
-    supervisor = Supervisor(session, device, writer, stop_reason)
+    files = dict(each.split("=", 1) for each in sys.argv[5:])
+    supervisor = Supervisor(session, device, writer, stop_reason, files)
     try:
         # If the disk fills, giving this space back leaves room to say so in the log.
         with tempfile.TemporaryFile(dir=path.parent, buffering=0) as reserve:
@@ -40,6 +46,7 @@ def main() -> None:
             end = supervisor.run()
     except OSError as error:
         end = supervisor.end("failed", f"cannot write {error.filename or path}: {error.strerror}")
+    os.close(lock_fd)  # whoever sees the run end may start another at once
     if stop_reason() is not None:
         with suppress(OSError):
             requests.forget(path)

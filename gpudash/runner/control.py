@@ -1,7 +1,6 @@
 """Starts, stops and resumes runs. The run itself happens in a detached runner process."""
 
 import os
-import socket
 import subprocess
 import time
 from collections.abc import Sequence
@@ -9,13 +8,28 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from gpudash import paths
 from gpudash.errors import UserError
 from gpudash.ops.case import Case
 from gpudash.protocol.inventory import Inventory, Offer
+from gpudash.runner import user_files
+from gpudash.runner.device_lock import lock_device
 from gpudash.runner.spawn import python_module
+from gpudash.runner.user_files import UserFile
 from gpudash.sessions import requests, store
 from gpudash.sessions.log import LogWriter
-from gpudash.sessions.records import FORMAT, Cache, Header, ImplInfo, Options, Plan, Resumed
+from gpudash.sessions.records import (
+    FORMAT,
+    Cache,
+    Ceiling,
+    Header,
+    ImplInfo,
+    Options,
+    Plan,
+    Record,
+    Resumed,
+    Sources,
+)
 from gpudash.sessions.session import Session
 from gpudash.text import unknown
 
@@ -44,18 +58,29 @@ def start(
     options: Options,
     impls: Sequence[str] = (),
     folder: Path | None = None,
+    files: Sequence[UserFile] = (),
+    after: Session | None = None,
+    first: Sequence[int] = (),
 ) -> Run:
-    now = time.time()
+    """`after` is a moment-old session of these cases, whose ceilings and rows are carried over.
+
+    The cases in `first` are measured before the others.
+    """
+    offer, now = user_files.with_files(offer, files), time.time()
+    chosen = _narrow(offer, impls, {case.op for case in cases})
+    carried: list[Record] = [Sources(file.contents.sources) for file in files]
+    if after and after.header.device == offer.device:
+        carried += [Ceiling(*each) for each in after.ceilings.items()]
     session_id = f"{time.strftime('%Y%m%d-%H%M%S', time.localtime(now))}-{os.urandom(3).hex()}"
     header = Header(
         format=FORMAT,
         id=session_id,
         started_at=now,
-        host=socket.gethostname(),
+        host=paths.host_name(),
         versions=inventory.versions,
         device=offer.device,
         options=options,
-        impls=_narrow(offer, impls, {case.op for case in cases}),
+        impls=chosen,
         suites=tuple(dict.fromkeys(case.suite for case in cases)),
         case_count=len(cases),
     )
@@ -63,10 +88,16 @@ def start(
     draft = path.with_suffix(".new")  # so that no listing meets a log without its header
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with LogWriter.acquire(draft) as writer:
-            writer.append(header, Plan(list(cases)), sync=True)
+        with (
+            lock_device(header.host, offer.device, session_id) as lock,
+            LogWriter.acquire(draft) as writer,
+        ):
+            writer.append(header, Plan(list(cases)), *carried, sync=True)
             draft.replace(path)
-            return _hand_over(writer, path)
+            requests.ask_to_repeat(path, first)
+            run = _hand_over(
+                writer, lock, path, offer.device.id, {i.name: i.file for i in chosen if i.file}
+            )
     except OSError as error:
         with suppress(OSError):
             draft.unlink()
@@ -74,37 +105,51 @@ def start(
             f"cannot write a session log in {path.parent}: {error.strerror}. "
             "Set GPUDASH_HOME to use another folder"
         ) from None
+    if after:
+        run.session.follow_on(after)
+    return run
 
 
-def resume(path: Path, inventory: Inventory, repeats: Sequence[int] = ()) -> Run:
-    """Measure the cases that have no result or, if any are given, only `repeats`."""
+def resume(
+    path: Path, inventory: Inventory, repeats: Sequence[int] = (), named: Sequence[Path] = ()
+) -> Run:
+    """Measure the cases that have no result or, if any are given, only `repeats`.
+
+    Of users' files, only those in `named` are run.
+    """
     session = Session(path)
     try:
         with LogWriter.acquire(path) as writer:
             offer = _same_device(session.header, inventory, bool(repeats))
             session.poll()
-            requests.forget(path)
-            requests.ask_to_repeat(path, repeats)
-            writer.close_torn_line()
-            resumed = Resumed(time.time(), len(session.results), session.failures(), bool(repeats))
-            writer.append(resumed, sync=True)
-            return _hand_over(writer, path, offer.device.id)
+            files = _same_files(session, named)
+            with lock_device(paths.host_name(), offer.device, session.header.id) as lock:
+                requests.forget(path)
+                requests.ask_to_repeat(path, repeats)
+                writer.close_torn_line()
+                resumed = Resumed(
+                    time.time(), len(session.results), session.failures(), bool(repeats)
+                )
+                writer.append(resumed, sync=True)
+                return _hand_over(writer, lock, path, offer.device.id, files)
     except BlockingIOError:
         raise UserError(f"session {session.header.id} is still running") from None
     except OSError as error:
         raise UserError(f"cannot write {path}: {error.strerror}") from None
 
 
-def _hand_over(writer: LogWriter, path: Path, device_id: str | None = None) -> Run:
+def _hand_over(
+    writer: LogWriter, lock: LogWriter, path: Path, device_id: str, files: dict[str, str]
+) -> Run:
     """The runner inherits the log's lock, so the session never looks dead in between."""
     session = Session(path)
-    device_id = device_id or session.header.device.id
+    named = (f"{name}={file}" for name, file in files.items())
     process = subprocess.Popen(
-        python_module("gpudash.runner", writer.fd, path.absolute(), device_id),
+        python_module("gpudash.runner", writer.fd, lock.fd, path.absolute(), device_id, *named),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
-        pass_fds=[writer.fd],
+        pass_fds=[writer.fd, lock.fd],
         start_new_session=True,  # out of reach of the terminal's hang-up and Ctrl+C
     )
     return Run(session, process)
@@ -115,8 +160,32 @@ def _narrow(offer: Offer, names: Sequence[str], ops: set[str]) -> tuple[ImplInfo
     for name in names:
         if name not in known:
             raise UserError(unknown(f"implementation for {offer.device.id}:", name, known))
-    able = (impl for impl in offer.impls if not ops.isdisjoint(impl.ops))
+    able = [impl for impl in offer.impls if not ops.isdisjoint(impl.ops)]
+    for file in {impl.file for impl in offer.impls} - {impl.file for impl in able} - {""}:
+        theirs = dict.fromkeys(op for impl in offer.impls if impl.file == file for op in impl.ops)
+        raise UserError(f"{file}: it computes {', '.join(theirs)}, and no chosen case is of that")
     return tuple(impl for impl in able if not names or impl.library or impl.name in names)
+
+
+def _same_files(session: Session, named: Sequence[Path]) -> dict[str, str]:
+    """The named file of each user's implementation, known by its contents wherever it is."""
+    by_digest = {paths.digest(path): path for path in named}
+    found = {}
+    for impl in (each for each in session.header.impls if each.file):
+        digest = session.sources.get(impl.file)
+        if digest and digest in by_digest:
+            found[impl.name] = str(by_digest[digest])
+        elif any(path.name == Path(impl.file).name for path in named):
+            raise UserError(f"{impl.file} has changed since this session; start a new run")
+        else:
+            raise UserError(
+                f"this session runs the code in {impl.file}. If you trust it, name it: "
+                f"{session.resume_command()}"
+            )
+    others = {path: d for path, d in session.sources.items() if path not in session.user_files}
+    for path in user_files.changed(others):
+        raise UserError(f"{path} has changed since this session; start a new run")
+    return found
 
 
 def _same_device(header: Header, inventory: Inventory, repeating: bool) -> Offer:
@@ -136,7 +205,7 @@ def _same_device(header: Header, inventory: Inventory, repeating: bool) -> Offer
         "kernel source": (then.kernel_source, now.kernel_source),
     }
     if not then.is_gpu:  # a CPU has no UUID
-        changes["host"] = (header.host, socket.gethostname())
+        changes["host"] = (header.host, paths.host_name())
         changes["CPU"] = (f"{then.name}, {then.cores} cores", f"{now.name}, {now.cores} cores")
     for what, (before, after) in changes.items():
         if before != after:

@@ -33,6 +33,7 @@ from gpudash.sessions.records import (
     Outcome,
     Ready,
     Result,
+    Sources,
     Summary,
     Telemetry,
 )
@@ -55,8 +56,10 @@ class Supervisor:
         device: DeviceInfo,
         writer: LogWriter,
         stop_reason: Callable[[], str | None],
+        files: dict[str, str],
     ) -> None:
-        """`stop_reason` gives None until the run is to stop."""
+        """`stop_reason` gives None until the run is to stop. `files` are those that were named."""
+        self._files, self._sources, self._ready = files, dict(session.sources), session.ready
         self._session, self._device, self._writer = session, device, writer
         self._options, self._stop_reason = session.header.options, stop_reason
         self._conditions = Conditions(device)
@@ -119,6 +122,9 @@ class Supervisor:
                 reply = self._ask(Measure(case, remaining, self._ceilings))
                 assert isinstance(reply, Measured)
                 rows |= {each.impl: self._flagged(each) for each in reply.measurements}
+                if self._ready and reply.libraries != self._ready.libraries:
+                    self._ready = msgspec.structs.replace(self._ready, libraries=reply.libraries)
+                    self._writer.append(self._ready)
             except WorkerLost as lost:
                 # The author of the fault loses its row; the others start again in a new worker.
                 reason = lost.reason if lost.impl else f"while making inputs and reference: {lost}"
@@ -162,9 +168,10 @@ class Supervisor:
             self._worker = WorkerProcess(self._options.timeout_s)
             self._conditions.worker_started(self._worker.pid)
             try:
-                ready = self._ask(Start(self._device, self._options))
+                ready = self._ask(Start(self._device, self._options, self._files))
                 assert isinstance(ready, Ready)
                 self._writer.append(ready)
+                self._ready = ready
             except WorkerLost as lost:
                 if last_try:
                     reason = f"no worker could start on {self._device.id} ({lost}){SEE_DOCTOR}"
@@ -194,10 +201,21 @@ class Supervisor:
                     worker.send(Marked(self._conditions.shared))
                 case Active(impl, "tune") if self._device.is_gpu and isinstance(request, Measure):
                     self._tell(self._activity.case, f"tuning {impl}")
+                case Sources(digests):
+                    self._take_sources(digests)
                 case Active() | None:
                     pass
                 case _:
                     return report
+
+    def _take_sources(self, digests: dict[str, str]) -> None:
+        """One session's rows must all come from one version of the user's code."""
+        for path, digest in digests.items():
+            if path not in self._sources:
+                self._sources[path] = digest
+                self._writer.append(Sources({path: digest}))
+            elif digest != self._sources[path]:
+                raise RunOver("stopped", f"{path} has changed since the run began")
 
     def _tick(self) -> None:
         now = time.monotonic()

@@ -1,6 +1,7 @@
 """One worker process, and the watchdog that holds it to its time."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -8,6 +9,7 @@ import tempfile
 import time
 from collections import defaultdict
 from contextlib import suppress
+from pathlib import Path
 
 from gpudash.protocol.messages import Active, Channel, Fatal, Measure, Report, Request
 from gpudash.runner.spawn import python_module
@@ -132,5 +134,10 @@ class WorkerProcess:
             cause = "the worker was killed (SIGKILL), by a person or for want of memory"
         else:
             cause = f"the worker crashed: {signal.strsignal(-code)}"
-        last_line = self._last_output().rpartition("\n")[2][-500:]
+        output = self._last_output()
+        if stack := re.findall(
+            r'^  File "(.*)", line (\d+) in', output, re.MULTILINE
+        ):  # faulthandler's
+            return f"{cause} ({Path(stack[0][0]).name}, line {stack[0][1]})"
+        last_line = output.rpartition("\n")[2][-500:]
         return f"{cause}; its last output was: {last_line}" if last_line else cause

@@ -30,6 +30,8 @@ class ImplInfo(_Value, frozen=True):
     library: bool
     """A library can be the baseline. Anything else is raced against the libraries."""
     ops: tuple[str, ...]
+    file: str = ""
+    """The user's file that declared it. No path is ever run because a log holds it."""
 
 
 class DeviceInfo(_Value, frozen=True):
@@ -137,10 +139,16 @@ class Plan(_Record, frozen=True):
 
 
 class Ready(_Record, frozen=True):
-    """A worker has started, with these libraries loaded."""
+    """A worker has started, with these libraries loaded; or it has loaded more since."""
 
     libraries: dict[str, str]
     timer_overhead_us: float
+
+
+class Sources(_Record, frozen=True):
+    """The digests of files that users' implementations have read, by path."""
+
+    digests: dict[str, str]
 
 
 class Ceiling(_Record, frozen=True):
@@ -190,4 +198,6 @@ class Resumed(Summary, frozen=True):
     """It measures the cases that were asked for again, and leaves those that have no result."""
 
 
-Record = Header | Plan | Ready | Ceiling | Activity | Result | Telemetry | Summary | End | Resumed
+Record = (Header | Plan | Ready | Sources | Ceiling | Activity) | (
+    Result | Telemetry | Summary | End | Resumed
+)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from gpudash.ops.case import Case
 from gpudash.ops.dtypes import DTYPES
 from gpudash.sessions.records import COPY, FAILURES, Header, Measurement, Result
-from gpudash.text import count
+from gpudash.text import count, duration
 
 FLAGS = {
     "shared-gpu": "Another process was on the GPU, and may have taken some of its time.",
@@ -41,6 +41,8 @@ class Row:
     speedup: float | None
     roofline_pct: float | None
     flags: tuple[str, ...]
+    fell_back: bool
+    """Whether a library failed on this case, so that the baseline may not be the best there is."""
 
     @property
     def impl(self) -> str:
@@ -49,6 +51,11 @@ class Row:
     @property
     def failed(self) -> bool:
         return self.measurement.status in FAILURES
+
+    @property
+    def outcome(self) -> str:
+        """Its time, or else its status."""
+        return duration(self.median_us) if self.median_us else self.measurement.status
 
     @property
     def rate(self) -> float | None:
@@ -78,6 +85,8 @@ def make_rows(
     medians = {each.impl: each.timing.median_us for each in result.measurements if each.timing}
     libraries = [i.name for i in header.impls if i.library and i.name in medians]
     baseline = min(libraries, key=medians.__getitem__, default=None)
+    failed = {each.impl for each in result.measurements if each.status in FAILURES}
+    fell_back = any(each.library and each.name in failed for each in header.impls)
     roof_us, limit_us = _least_times_us(header, ceilings, case)
     rows = []
     for each in result.measurements:
@@ -93,6 +102,7 @@ def make_rows(
                 speedup=medians[baseline] / median if baseline and median else None,
                 roofline_pct=100 * roof_us / median if roof_us and median else None,
                 flags=(*each.flags, "above-limit") if too_fast else each.flags,
+                fell_back=fell_back,
             )
         )
     return rows
@@ -137,6 +147,7 @@ class Score:
     ties: int
     losses: int
     worst: Row
+    fell_back: int
 
     @property
     def cases(self) -> int:
@@ -146,7 +157,11 @@ class Score:
         return (
             f"geomean {self.geomean:.2f}× over {count(self.cases, 'case')}: "
             f"{self.wins} won, {self.ties} tied, {self.losses} lost"
-        )
+        ) + self.caveat
+
+    @property
+    def caveat(self) -> str:
+        return f"; a library failed on {self.fell_back:,}" if self.fell_back else ""
 
 
 def score(rows: Iterable[Row], impl: str) -> Score | None:
@@ -157,4 +172,5 @@ def score(rows: Iterable[Row], impl: str) -> Score | None:
     worst = raced[speedups.index(min(speedups))][1]
     wins, losses = sum(s >= LEAD for s in speedups), sum(s <= 1 / LEAD for s in speedups)
     ties = len(speedups) - wins - losses
-    return Score(statistics.geometric_mean(speedups), wins, ties, losses, worst)
+    fell_back = sum(row.fell_back for _, row in raced)
+    return Score(statistics.geometric_mean(speedups), wins, ties, losses, worst, fell_back)

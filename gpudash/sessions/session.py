@@ -2,6 +2,7 @@
 
 import functools
 import math
+import shlex
 import statistics
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,6 +22,7 @@ from gpudash.sessions.records import (
     Record,
     Result,
     Resumed,
+    Sources,
     Telemetry,
 )
 from gpudash.sessions.rows import Row, make_rows
@@ -50,8 +52,10 @@ class Session:
             raise UserError(f"{path}: the list of cases on its second line is damaged")
         self.cases: list[Case] = plan.cases
         self.results: dict[int, Result] = {}
-        self.previous: dict[int, Result] = {}
-        """The result that each case had before it was measured again."""
+        self.previous: dict[int, list[Row]] = {}
+        """The rows that each case had before it was measured again, here or in another session."""
+        self.previous_label = "before"
+        self.sources: dict[str, str] = {}
         self.latest: int | None = None
         """The case whose result came last."""
         self._rows: dict[int, list[Row]] = {}
@@ -87,7 +91,7 @@ class Session:
         match record:
             case Result() if 0 <= record.case < len(self.cases):
                 if record.case in self.results:
-                    self.previous[record.case] = self.results[record.case]
+                    self.previous[record.case] = self.rows(record.case)
                 self.results[record.case], self.latest = record, record.case
                 self._rows.pop(record.case, None)
             case Telemetry():
@@ -97,6 +101,8 @@ class Session:
             case Ceiling():
                 self.ceilings[record.name] = record.per_second
                 self._rows.clear()
+            case Sources():
+                self.sources |= record.digests
             case Ready():
                 self.ready = record
             case End():
@@ -108,14 +114,21 @@ class Session:
     def rows(self, index: int) -> list[Row]:
         """One for each implementation, or none until the case has been measured."""
         if index not in self._rows and index in self.results:
-            self._rows[index] = self._rows_of(self.results[index])
+            self._rows[index] = make_rows(
+                self.header, self.ceilings, self.cases[index], self.results[index]
+            )
         return self._rows.get(index, [])
 
     def previous_rows(self, index: int) -> list[Row]:
-        return self._rows_of(self.previous[index]) if index in self.previous else []
+        return self.previous.get(index, [])
 
-    def _rows_of(self, result: Result) -> list[Row]:
-        return make_rows(self.header, self.ceilings, self.cases[result.case], result)
+    def follow_on(self, earlier: "Session") -> None:
+        """Take the latest rows of a session of the same cases as the ones before."""
+        self.previous = earlier.previous | {index: earlier.rows(index) for index in earlier.results}
+
+    @property
+    def user_files(self) -> list[str]:
+        return list(dict.fromkeys(impl.file for impl in self.header.impls if impl.file))
 
     def all_rows(self) -> Iterator[Row]:
         for index in sorted(self.results):
@@ -177,7 +190,7 @@ class Session:
         sample_s = sum(fixed_s + min(longest_s, multiple * ideal_s(index)) for index in sample)
         return sample_s * len(pending) / max(1, len(sample))
 
-    def ending(self, last_words: str = "") -> str:
+    def ending(self, last_words: str = "", other_way: str = "") -> str:
         """Why the run ended early and how to go on, or nothing if it did not."""
         if self.state in ("running", "complete"):
             return ""
@@ -185,5 +198,10 @@ class Session:
         reason = self.end.reason if self.end else last_words or "its runner was killed"
         return (
             f"The run {verb} after {len(self.results)} of {len(self.cases)} cases"
-            f"{f': {reason}' if reason else ''}. To go on, run: gpudash resume {self.header.id}"
+            f"{f': {reason}' if reason else ''}. To go on, "
+            f"{other_way}run: {self.resume_command()}"
         )
+
+    def resume_command(self) -> str:
+        named = (word for file in self.user_files for word in ("--impl", file))
+        return shlex.join(["gpudash", "resume", self.header.id, *named])

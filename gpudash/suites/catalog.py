@@ -1,21 +1,29 @@
 """Finds suites: the presets that ship with gpudash, the user's own, and files named by path."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 
 from gpudash import paths
 from gpudash.errors import UserError
 from gpudash.suites.case_lines import read_case_lines
+from gpudash.suites.inline import is_inline, read_inline
 from gpudash.suites.preset import read_preset
+from gpudash.suites.shape_table import read_shape_table
 from gpudash.suites.suite import Suite, at
+from gpudash.suites.transformer import read_transformer
 from gpudash.text import size, unknown
 
 DEFAULT_SUITE = "quick"
 MAX_FILE_BYTES = 32 << 20
+_MODEL_FILE = "config.json"
 
 _READERS: dict[str, Callable[[str, str], Suite]] = {
     ".toml": read_preset,
     ".jsonl": read_case_lines,
+    ".csv": read_shape_table,
+    ".tsv": read_shape_table,
+    ".json": read_transformer,
 }
 
 
@@ -23,7 +31,7 @@ def load_file(path: Path, name: str | None = None) -> Suite:
     with at(str(path)):
         reader = _READERS.get(path.suffix.lower())
         if reader is None:
-            raise UserError(f"a suite's file name must end in {' or '.join(_READERS)}")
+            raise UserError(f"a suite's file name must end in {', '.join(_READERS)}")
         try:
             if path.stat().st_size > MAX_FILE_BYTES:
                 raise UserError(f"the file is larger than the limit of {size(MAX_FILE_BYTES)}")
@@ -32,14 +40,20 @@ def load_file(path: Path, name: str | None = None) -> Suite:
             raise UserError(error.strerror) from None
         except UnicodeDecodeError:
             raise UserError("the file is not UTF-8 text; save it as UTF-8") from None
+        if name is None and path.name == _MODEL_FILE:
+            name = path.absolute().parent.name
         return reader(name or path.stem, text)
 
 
 def find_suite(name_or_path: str) -> Suite:
-    presets = _preset_files()
+    presets = preset_files()
     if name_or_path in presets:
         return load_file(presets[name_or_path], name_or_path)
-    path = Path(name_or_path)
+    path = Path(os.path.expanduser(name_or_path))  # noqa: PTH111 - Path's raises on an unknown user
+    if os.path.isfile(path / _MODEL_FILE):  # noqa: PTH113 - and this on an over-long name
+        return load_file(path / _MODEL_FILE)
+    if is_inline(name_or_path) and path.suffix.lower() not in _READERS:
+        return read_inline(name_or_path)
     if path.suffix or len(path.parts) > 1:
         return load_file(path)
     raise UserError(unknown("suite", name_or_path, presets))
@@ -48,7 +62,7 @@ def find_suite(name_or_path: str) -> Suite:
 def load_presets() -> tuple[list[Suite], list[str]]:
     """Every preset that loads, and a complaint for each that does not."""
     suites, problems = [], []
-    for name, path in _preset_files().items():
+    for name, path in preset_files().items():
         try:
             suites.append(load_file(path, name))
         except UserError as error:
@@ -56,7 +70,7 @@ def load_presets() -> tuple[list[Suite], list[str]]:
     return suites, problems
 
 
-def _preset_files() -> dict[str, Path]:
+def preset_files() -> dict[str, Path]:
     shipped = sorted(paths.PRESETS.glob("*.toml"), key=lambda p: (p.stem != DEFAULT_SUITE, p))
     files: dict[str, Path] = {}
     for path in (*shipped, *sorted(paths.user_presets_dir().glob("[!.]*"))):

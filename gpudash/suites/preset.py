@@ -5,7 +5,7 @@ import math
 import re
 import tomllib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from gpudash.errors import UserError
@@ -33,6 +33,11 @@ def read_preset(name: str, text: str) -> Suite:
         defaults = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise UserError(f"not valid TOML: {error}") from None
+    return suite_of(name, defaults)
+
+
+def suite_of(name: str, defaults: dict[str, Any], placed: bool = True) -> Suite:
+    """Unless it is `placed`, a complaint does not say in which group it arose."""
     description = _pop_text(defaults, "description")
     groups = defaults.pop("group", None)
     if not groups or not isinstance(groups, list) or not all(type(g) is dict for g in groups):
@@ -41,12 +46,14 @@ def read_preset(name: str, text: str) -> Suite:
     blocks, total = [], 0
     for number, group in enumerate(groups, 1):
         for block in _blocks(number, defaults, group):
+            block = block if placed else replace(block, place="")
             total += block.size()
             if total > MAX_CASES:
-                raise UserError(
-                    f"{block.place}: this sweep takes the preset to {total:,} cases; "
-                    f"the limit is {MAX_CASES:,}"
-                )
+                with at(block.place):
+                    raise UserError(
+                        f"this sweep takes the preset to {total:,} cases; "
+                        f"the limit is {MAX_CASES:,}"
+                    )
             blocks.append(block)
     cases = merge_duplicates(case for block in blocks for case in _expand(name, block))
     return Suite(printable(name), printable(" ".join(description.split())), cases)

@@ -19,6 +19,8 @@ class Suite:
     name: str
     description: str
     cases: Sequence[Case]
+    notices: tuple[str, ...] = ()
+    """What its reader left out or assumed."""
 
     def groups(self) -> dict[str, list[Case]]:
         groups: dict[str, list[Case]] = {}
@@ -33,7 +35,7 @@ def at(place: str) -> Iterator[None]:
     try:
         yield
     except UserError as error:
-        raise UserError(f"{place}: {error}") from None
+        raise UserError(f"{place}: {error}" if place else str(error)) from None
 
 
 def select(

@@ -4,21 +4,28 @@ import gc
 import signal
 import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from pathlib import Path
 from typing import ClassVar
 
 from textual import work
 from textual.dom import DOMNode
 
+from gpudash import paths
 from gpudash.runner import discovery
+from gpudash.runner.user_files import UserFile
 from gpudash.sessions import requests, store
 from gpudash.sessions.session import Session
-from gpudash.suites.catalog import load_presets
-from gpudash.text import printable
+from gpudash.suites import inline
+from gpudash.suites.catalog import load_file, load_presets
+from gpudash.suites.suite import Suite
+from gpudash.text import count, printable
+from gpudash.tui import own_work
 from gpudash.tui.keys import Bindings, action
 from gpudash.tui.notices import reporting_errors, say
 from gpudash.tui.process import exit_with_terminal, in_background
 from gpudash.tui.runs import Runs
 from gpudash.tui.screens import prompts
+from gpudash.tui.screens.comparison import Compare
 from gpudash.tui.screens.detail import Detail
 from gpudash.tui.screens.exporting import export
 from gpudash.tui.screens.history import History, Pick
@@ -31,6 +38,7 @@ from gpudash.tui.widgets.suite_tree import SuiteTree
 from gpudash.tui.widgets.table import Table
 
 _POLL_S = 0.4
+_SAVES_POLL_S = 0.1
 
 
 class Dashboard(Shell):
@@ -50,25 +58,36 @@ class Dashboard(Shell):
         ),
         action("e", "export", "Export or copy", "As CSV, JSON or Markdown, or the telemetry"),
         action("h", "history", "History", "Open, resume, export or delete a stored session"),
+        action("n", "new_shapes", "Run your own shapes", "A typed line, a CSV or a config.json"),
+        action("p", "save_preset", "Save the typed shapes as a preset"),
+        action("a", "add_file", "Add your own implementation"),
+        action("w", "toggle_watch", "Watch your code", "Each save measures the selection again"),
     ]
 
-    def __init__(self, session: Session | None = None) -> None:
+    def __init__(
+        self, session: Session | None = None, files: Sequence[Path] = (), watch: bool = False
+    ) -> None:
         super().__init__()
-        self.farewell = ""
+        self.farewell = self._typed_line = ""
+        self._watching = watch
         self._first_session = session
         suites, self._preset_problems = load_presets()
         self.main = MainScreen(SuiteTree(suites, self._preset_problems))
         self.runs, self.watcher = Runs(), Watcher(self.main)
+        for path in files:
+            self.runs.setup.add_file(path)
+            self.runs.saves.know({str(path): paths.digest(path)})
 
     def help_sections(self) -> Mapping[str, type[DOMNode]]:
         return {
-            "Runs": Dashboard,
             "Suites": SuiteTree,
+            "Runs": Dashboard,
             "Results": MainScreen,
             "Any table": Table,
             "Detail": Detail,
             "Summary": Summary,
             "History": History,
+            "Compare": Compare,
             "Anywhere": Shell,
         }
 
@@ -85,6 +104,8 @@ class Dashboard(Shell):
     async def _look_around(self) -> None:
         gc.enable()  # the command turned it off for the sake of the first frame
         self.set_interval(_POLL_S, self._poll)
+        self.set_interval(_SAVES_POLL_S, self._look_for_saves)
+        self.main.top_bar.show_watching(self._watching)
         for problem in self._preset_problems:
             say(self, f"Not loaded: {problem}", "error", 12)
         if self._first_session:
@@ -123,19 +144,21 @@ class Dashboard(Shell):
 
     @work
     async def _announce_end(self, session: Session) -> None:
-        ending = session.ending(await self.runs.last_words(session))
+        ending = session.ending(await self.runs.last_words(session), "press h and then r, or ")
         quiet_end = session.end is not None and session.end.outcome != "failed"
         if quiet_end and (late := requests.repeats(session.path)):
             self._repeat(session, late)  # they were asked for just as the run ended
-        if quiet_end and session.only_repeating:
+        if quiet_end and (session.only_repeating or self.runs.starting):
             return
         if ending:
             say(self, ending, "warning" if session.state == "stopped" else "error", 15)
-        else:
+        elif not self._watching:
             say(self, "The run is complete. Press v for a summary, or e to export it.")
 
     @work
-    async def _start(self, start: Callable[[], Awaitable[Session]]) -> None:
+    async def _start(
+        self, start: Callable[[], Awaitable[Session]], notices: Sequence[str] = ()
+    ) -> None:
         if self.watcher.running or self.runs.starting:
             say(self, "A run is going. Press s to stop it first.", "warning")
             return
@@ -145,7 +168,66 @@ class Dashboard(Shell):
             self.clear_notifications()
             self._show_setup()
             self.watcher.watch(session)
+            for each in notices:
+                say(self, each[0].upper() + each[1:], "warning", 12)
         self.runs.starting = False
+
+    def _look_for_saves(self) -> None:
+        if self._watching and not self.runs.starting and self.runs.saved():
+            if self.runs.can_start_again:
+                self.runs.starting = True
+                self._start_again()
+            else:
+                self.action_run_selection()
+
+    @work
+    async def _start_again(self) -> None:
+        """The highlighted case goes first, and the table stays as it is."""
+        in_sight, current = self.watcher.session is self.runs.last, self.main.results.current
+        in_sight &= self.runs.last is not None
+        self.clear_notifications()
+        with reporting_errors(self):
+            session = await self.runs.start_again([current] if in_sight and current else [])
+            self.watcher.watch(session, keep_place=in_sight)
+        self.runs.starting = False
+
+    def action_toggle_watch(self) -> None:
+        if not self.runs.setup.chosen_files():
+            say(self, "There is nothing to watch. Press a to add your own implementation.")
+            return
+        self._watching = not self._watching
+        self.main.top_bar.show_watching(self._watching)
+
+    async def action_add_file(self) -> None:
+        def added(file: UserFile | None) -> None:
+            if file:
+                self._show_setup()
+                say(
+                    self,
+                    f"Added {file.path.name}. Press r to run, and w to run again at each save.",
+                )
+
+        await self.push_screen(own_work.ask_for_file(self.runs), added)
+
+    async def action_new_shapes(self) -> None:
+        def given(suite: Suite | None) -> None:
+            if suite:
+                self._typed_line = suite.description if suite.name == inline.NAME else ""
+                self.main.suites.put_first(suite)
+                self._start(lambda: self.runs.start(suite.cases), suite.notices)
+
+        await self.push_screen(own_work.ask_for_shapes(self._typed_line), given)
+
+    async def action_save_preset(self) -> None:
+        def saved(path: Path | None) -> None:
+            if path:
+                self.main.suites.put_first(load_file(path))
+                say(self, f"Saved {path}")
+
+        if self._typed_line:
+            await self.push_screen(own_work.ask_for_preset_name(self._typed_line), saved)
+        else:
+            say(self, "Press n to type a line of shapes first.")
 
     def action_run_selection(self) -> None:
         if cases := self.main.suites.cases_to_run():
@@ -158,6 +240,8 @@ class Dashboard(Shell):
             say(self, "Nothing is running.")
             return
         with reporting_errors(self):
+            if queued := requests.repeats(self.watcher.running.path):
+                say(self, f"{count(len(queued), 'case')} will not be measured again.", "warning")
             requests.ask_to_stop(self.watcher.running.path)
 
     def _highlighted(self) -> tuple[Session, int] | None:
@@ -175,9 +259,11 @@ class Dashboard(Shell):
     @work
     async def _repeat(self, session: Session, cases: Sequence[int]) -> None:
         with reporting_errors(self):
-            if session.state == "running":
-                say(self, "It is next, after the case that is being measured.", seconds=3)
+            was_running = session.state == "running"
             await self.runs.repeat(session, cases)
+            if was_running and (queued := requests.repeats(session.path)):
+                self.clear_notifications()
+                say(self, f"Waiting to be measured again: {count(len(queued), 'case')}.", seconds=2)
             self._poll()
 
     def action_detail(self) -> None:
@@ -254,7 +340,7 @@ class Dashboard(Shell):
         with reporting_errors(self):
             if answer == prompts.STOP_AND_QUIT:
                 requests.ask_to_stop(session.path)
-                self.farewell = f"Stopped. To go on, run: gpudash resume {session.header.id}"
+                self.farewell = f"Stopped. To go on, run: {session.resume_command()}"
                 self.exit()
             elif answer == prompts.LEAVE_RUNNING:
                 self.farewell = (
@@ -263,9 +349,9 @@ class Dashboard(Shell):
                 self.exit()
 
 
-def run_dashboard(session: Session | None) -> int:
+def run_dashboard(session: Session | None, files: Sequence[Path], watch: bool) -> int:
     exit_with_terminal()
-    dashboard = Dashboard(session)
+    dashboard = Dashboard(session, files, watch)
     signal.signal(signal.SIGTERM, lambda *_: dashboard.exit())  # so that the terminal is restored
     dashboard.run()
     if dashboard.farewell:

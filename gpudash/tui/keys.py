@@ -34,3 +34,7 @@ def actions_of(kind: type[DOMNode], inherited: bool = False) -> Iterator[Binding
 
 def keys_of(binding: Binding) -> str:
     return " ".join(_SHOWN.get(key, key) for key in binding.key.split(","))
+
+
+def more_about(binding: Binding) -> str:
+    return "" if binding.tooltip == binding.description else f". {binding.tooltip}"

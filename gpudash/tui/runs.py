@@ -10,7 +10,8 @@ import msgspec
 from gpudash.errors import UserError
 from gpudash.ops.case import Case
 from gpudash.protocol.inventory import Inventory, Offer
-from gpudash.runner import control, discovery
+from gpudash.runner import control, discovery, user_files
+from gpudash.runner.request import Request
 from gpudash.sessions import requests, store
 from gpudash.sessions.records import Cache, Options
 from gpudash.sessions.session import Session
@@ -23,16 +24,28 @@ class Setup:
     device: str | None = None
     dtypes: list[str] = field(default_factory=list)
     """Empty leaves each case its own."""
-    left_out: set[str] = field(default_factory=set)
+    files: list[Path] = field(default_factory=list)
+    """Those that the user has named since the dashboard started. No other is ever run."""
+    left_out: set[str | Path] = field(default_factory=set)
     cache: Cache | None = None
 
     def cache_on(self, offer: Offer) -> Cache:
         return self.cache or control.default_cache(offer)
 
+    def add_file(self, path: Path) -> None:
+        """As --impl does, the first file takes the place of the built-in challengers."""
+        self.left_out |= set() if self.files else {"gpudash", "numpy-1-thread"}
+        self.left_out.discard(path)
+        self.files += [path] * (path not in self.files)
+
+    def chosen_files(self) -> list[Path]:
+        return [path for path in self.files if path not in self.left_out]
+
     def describe(self, offer: Offer) -> str:
-        impls = ", ".join(each.name for each in offer.impls if each.name not in self.left_out)
+        names = [path.name for path in self.chosen_files()]
+        names += [each.name for each in offer.impls if each.name not in self.left_out]
         dtypes = f" in {' and '.join(self.dtypes)}" if self.dtypes else ""
-        return f"{impls}{dtypes} on {offer.device.id}, {self.cache_on(offer)} cache"
+        return f"{', '.join(names)}{dtypes} on {offer.device.id}, {self.cache_on(offer)} cache"
 
 
 class Runs:
@@ -41,6 +54,10 @@ class Runs:
         self.inventory: Inventory | None = None
         self.offer: Offer | None = None
         self.starting = False
+        self.saves = user_files.SaveWatcher()
+        self.last: Session | None = None
+        """The session of the latest request, which a save makes again."""
+        self._request: Request | None = None
         self._repeating = asyncio.Lock()
         self._own: dict[Path, control.Run] = {}
 
@@ -55,22 +72,57 @@ class Runs:
         self.setup.device = self.offer.device.id
         return self.offer
 
+    async def add_file(self, name: str) -> user_files.UserFile:
+        path = user_files.checked_path(name)
+        file = await in_background(lambda: user_files.examine(path))
+        if self.offer:
+            user_files.with_files(self.offer, [file])
+        self.setup.add_file(path)
+        self.saves.know(file.contents.sources)
+        return file
+
     async def start(self, cases: Sequence[Case]) -> Session:
         inventory, offer = await self.find_devices()
-        setup = self.setup
+        setup, files = self.setup, self.setup.chosen_files()
         impls = tuple(each for each in offer.impls if each.name not in setup.left_out)
         ops = {op for each in impls for op in each.ops}
-        if lost := sorted({case.op for case in cases} - ops):
+        if not files and (lost := sorted({case.op for case in cases} - ops)):
             raise UserError(
                 f"No chosen implementation computes {', '.join(lost)}. Press o to choose others."
             )
         options = Options(setup.cache_on(offer), control.DEFAULT_TIMEOUT_S)
-        offer = msgspec.structs.replace(offer, impls=impls)
-        return self._keep(control.start(in_dtypes(cases, setup.dtypes), inventory, offer, options))
+        offer, names = msgspec.structs.replace(offer, impls=impls), [each.name for each in impls]
+        cases = in_dtypes(cases, setup.dtypes)
+        self._request, self.last = Request(cases, inventory, offer, options, names, files), None
+        self.saves = user_files.SaveWatcher()
+        return await self.start_again()
+
+    @property
+    def can_start_again(self) -> bool:
+        return self._request is not None and bool(self._request.files)
+
+    async def start_again(self, first: Sequence[int] = ()) -> Session:
+        """The latest request, with the files as they are now. Its run is stopped if it goes on."""
+        request, last = self._request, self.last
+        assert request
+        if last and (run := self._own.pop(last.path, None)):
+            run.process.terminate()
+            await in_background(run.last_words)
+            last.poll()
+        try:
+            self.last = self._keep(await in_background(lambda: request.start(last, first)))
+        except user_files.BrokenFile as error:
+            self.saves.know(error.sources)
+            raise
+        return self.last
+
+    def saved(self) -> Sequence[str]:
+        self.saves.know(self.last.sources if self.last else {})
+        return self.saves.saved()
 
     async def resume(self, path: Path, repeats: Sequence[int] = ()) -> Session:
         inventory = await in_background(discovery.discover)
-        return self._keep(control.resume(path, inventory, repeats))
+        return self._keep(control.resume(path, inventory, repeats, self.setup.files))
 
     async def repeat(self, session: Session, cases: Sequence[int]) -> None:
         """Measure these again: in the session's run if it has one, or else in one of their own."""

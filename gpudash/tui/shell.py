@@ -7,15 +7,16 @@ from typing import Any, ClassVar
 
 from textual import events
 from textual.app import App, SystemCommand
+from textual.command import CommandPalette
 from textual.dom import DOMNode
 from textual.filter import LineFilter
 from textual.screen import ModalScreen, Screen
-from textual.widgets import Input
 
 from gpudash.ascii import is_ascii_wanted
 from gpudash.tui import themes
-from gpudash.tui.keys import Bindings, action, actions_of, keys_of
-from gpudash.tui.screens.help import Help
+from gpudash.tui.keys import Bindings, action, actions_of, keys_of, more_about
+from gpudash.tui.screens.help import help_note
+from gpudash.tui.screens.text_prompt import Prompt
 from gpudash.tui.widgets.table import Table
 
 _ANYWHERE = ("help", "quit", "flip_theme", "change_theme")
@@ -57,9 +58,14 @@ class Shell(App[None]):
         the focus now, and look up their bindings later.
         """
         if isinstance(event, events.Key) and not event.is_forwarded:
-            if isinstance(self.focused, Table) and self.focused.takes_as_text(event):
+            typed_into = self.screen if isinstance(self.screen, Prompt) else self.focused
+            if isinstance(typed_into, Table | Prompt) and typed_into.takes_as_text(event):
                 return
-            active = None if self.screen.query(Input) else self.active_bindings.get(event.key)
+            active = (
+                None
+                if isinstance(self.screen, CommandPalette)
+                else self.active_bindings.get(event.key)
+            )
             if active and await self.run_action(active.binding.action, active.node):
                 return
         await super().on_event(event)
@@ -81,8 +87,7 @@ class Shell(App[None]):
         sections = sorted(
             self.help_sections().items(), key=lambda each: not self._is_in_front(each[1])
         )
-        if not isinstance(self.screen, Help):
-            self.push_screen(Help(dict(sections)))
+        self.push_screen(help_note(dict(sections)))
 
     def _is_in_front(self, kind: type[DOMNode]) -> bool:
         return isinstance(self.screen, ModalScreen) and type(self.screen) is kind
@@ -94,6 +99,7 @@ class Shell(App[None]):
                 name = each.action.partition("(")[0]
                 covered = node is self and screen.is_modal and name not in _ANYWHERE
                 if name != "command_palette" and not covered and node.check_action(name, ()):
-                    more = f". {each.tooltip}" if each.tooltip != each.description else ""
                     run = partial(self.run_action, each.action, node)
-                    yield SystemCommand(each.description, f"Key: {keys_of(each)}{more}", run)
+                    yield SystemCommand(
+                        each.description, f"Key: {keys_of(each)}{more_about(each)}", run
+                    )

@@ -29,6 +29,10 @@ class Look(NamedTuple):
     def named(self, name: str) -> Text:
         return plain(f"{self.marker} {name}", self.colour)
 
+    def hollow(self) -> "Look":
+        """For the rows of before."""
+        return Look(self.colour, self.marker.translate(str.maketrans("●◆▲■★▼✚", "○◇△□☆▽+")))
+
 
 _OURS, _VENDOR = Look("bright_red", "●"), Look("bright_blue", "◆")
 _BUILT_IN = {

@@ -1,8 +1,8 @@
 """Keeps the main screen in step with a session's log, and with the chosen device's sensors."""
 
-import socket
 from collections import deque
 
+from gpudash import paths
 from gpudash.errors import UserError
 from gpudash.sessions.records import Activity, Ceiling, DeviceInfo, Result, Telemetry
 from gpudash.sessions.session import Session
@@ -28,9 +28,9 @@ class Watcher:
     def running(self) -> Session | None:
         return self.session if self.session and self.session.state == "running" else None
 
-    def watch(self, session: Session) -> None:
+    def watch(self, session: Session, keep_place: bool = False) -> None:
         self.session = session
-        self._screen.show(session)
+        self._screen.show(session, keep_place)
         if session.skipped_lines:
             say(
                 self._screen,
@@ -78,6 +78,6 @@ class Watcher:
             screen.show_chart()
         ended = before == "running" and session.state != "running"
         header = session.header
-        if ended and (self._device, socket.gethostname()) == (header.device, header.host):
+        if ended and (self._device, paths.host_name()) == (header.device, header.host):
             self._readings += session.readings[-_HISTORY:]  # so that the histories go on
         return ended

@@ -1,8 +1,14 @@
-"""Tells a fault that costs one row from one that has ruined the process."""
+"""Tells a fault that costs one row from one that has ruined the process, and describes both."""
 
 import traceback
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from gpudash.devices.base import Device
+from gpudash.errors import UserError
+from gpudash.impls.users.loading import is_users
+
+if TYPE_CHECKING:
+    from gpudash.devices.base import Device
 
 _LONGEST_REASON = 2000
 _LONGEST_DETAILS = 20_000
@@ -13,17 +19,23 @@ class DeviceRuined(BaseException):
 
 
 def describe(error: BaseException) -> str:
+    """One line, which names the user's line that it came from, if one did."""
     kind = "out of memory" if isinstance(error, MemoryError) else type(error).__name__
-    return " ".join(f"{kind}: {error}".split()).rstrip(":")[:_LONGEST_REASON]
+    words = str(error) if isinstance(error, UserError) else f"{kind}: {error}"
+    reason = " ".join(words.split()).rstrip(":")[:_LONGEST_REASON]
+    frames = [each for each in traceback.extract_tb(error.__traceback__) if is_users(each.filename)]
+    return reason + "".join(f" ({Path(f.filename).name}, line {f.lineno})" for f in frames[-1:])
 
 
 def details(error: BaseException) -> str:
-    """The traceback, and the message with its own line breaks."""
-    text = "".join(traceback.format_exception(error)).rstrip()
+    """The traceback, from the user's code on if it has any, and the message's own line breaks."""
+    told = traceback.TracebackException.from_exception(error)
+    del told.stack[: next((at for at, f in enumerate(told.stack) if is_users(f.filename)), 0)]
+    text = "".join(told.format()).rstrip()
     return text[:_LONGEST_DETAILS] + "\n[cut]" * (len(text) > _LONGEST_DETAILS)
 
 
-def describe_fault(device: Device, error: Exception) -> str:
+def describe_fault(device: "Device", error: Exception) -> str:
     """The reason for a row, unless the error ruined the context, as an illegal address does."""
     try:
         device.synchronize()

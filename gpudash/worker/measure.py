@@ -16,6 +16,7 @@ from gpudash.sessions.records import Measurement, Options, Status
 from gpudash.worker.faults import describe_fault, details
 from gpudash.worker.feasibility import why_infeasible
 from gpudash.worker.sampling import Series
+from gpudash.worker.shortcuts import shortcut
 from gpudash.worker.tuner import Tuner, Tuning, TuningMemory
 from gpudash.worker.workbench import Workbench
 
@@ -105,10 +106,23 @@ class Measurer:
     def _run(self, case: Case, contenders: list[_Contender]) -> None:
         bench = Workbench(self._device, case.operation(), DTYPES[case.dtype])
         for each in _standing(contenders):
+            if not each.impl.trusted:
+                with self._turn(each):
+                    self._watcher.activate(each.name, "tune")  # an import may be slow
+                    each.impl.load()
+        for each in _standing(contenders):
             with self._turn(each):
                 self._prepare(each, bench)
 
         shared = self._time(contenders, bench)
+
+        for each in _standing(contenders):
+            if each.series and not each.impl.trusted:
+                with self._turn(each):
+                    self._watcher.activate(each.name, "tune", each.config)  # its own time-out
+                    median_us = each.series.timing().median_us
+                    if found := shortcut(self._device, bench, each.series.stopwatch, median_us):
+                        each.retire("wrong", found)
 
         if _standing(contenders):
             self._watcher.activate(None, "setup")
@@ -131,7 +145,7 @@ class Measurer:
                 yield
             self._device.synchronize()
         except Declined as refusal:
-            contender.retire("skipped", str(refusal))
+            contender.retire("skipped", " ".join(str(refusal).split()) or "it declined")
         except Exception as error:
             contender.retire("error", describe_fault(self._device, error), details(error))
         contender.wall_s += time.perf_counter() - start
@@ -192,12 +206,20 @@ class Measurer:
             waiting.append((each, each.series))
             with self._turn(each):
                 each.series.warm_up()
+                self._look_for_trespass(each, bench)
         self._watcher.mark(timing=True)
         while waiting := [(c, s) for c, s in waiting if c.status == "ok" and not s.is_enough()]:
             for each, series in waiting:
                 with self._turn(each):
                     series.take_turn()
+                    self._look_for_trespass(each, bench)
         return self._watcher.mark(timing=False)
+
+    def _look_for_trespass(self, contender: _Contender, bench: Workbench) -> None:
+        if not contender.impl.trusted:
+            self._watcher.activate(contender.name, "setup", contender.config)
+            if found := bench.trespass():
+                contender.retire("wrong", f"while it was timed, {found}")
 
 
 def _standing(contenders: list[_Contender]) -> list[_Contender]:

@@ -56,7 +56,17 @@ class Stopwatch:
                 return elapsed_us / self.calls
         self.gated = False
         self._restore()
-        return self._device.time(self._call, self.calls, self._cold) / self.calls
+        return self._device.time(self._call_and_wait, self.calls, self._cold) / self.calls
+
+    def single_us(self) -> float:
+        """One call, on the memory as it is."""
+        gated_us = self._device.time_gated(self._call, 1, self._cold) if self.gated else None
+        return gated_us or self._device.time(self._call_and_wait, 1, self._cold)
+
+    def _call_and_wait(self) -> None:
+        """With no gate, nothing else would show work that is left on another stream."""
+        self._call()
+        self._device.synchronize()
 
 
 class Series:

@@ -1,12 +1,16 @@
 """The worker's life: open the device, then answer the runner's requests until it hangs up."""
 
 import pkgutil
+from pathlib import Path
 from typing import NoReturn
 
+from gpudash import api, paths
 from gpudash.devices.base import Device
 from gpudash.errors import SEE_DOCTOR
 from gpudash.impls import registry
 from gpudash.impls.base import Candidate, Declined, Implementation, Problem
+from gpudash.impls.users.functions import UserFunction
+from gpudash.impls.users.loading import Loader
 from gpudash.ops.dtypes import DTYPES
 from gpudash.protocol.messages import (
     Active,
@@ -19,11 +23,12 @@ from gpudash.protocol.messages import (
     Phase,
     Start,
 )
-from gpudash.sessions.records import COPY, DeviceInfo, Options, Ready
+from gpudash.sessions.records import COPY, DeviceInfo, Options, Ready, Sources
 from gpudash.worker import ceilings
 from gpudash.worker.faults import describe_fault
 from gpudash.worker.measure import Measurer
 from gpudash.worker.tuner import TuningMemory
+from gpudash.worker.users import silence_prints
 
 _CEILING_SAMPLES = 10
 
@@ -56,9 +61,27 @@ class Service:
         self._impls = {entry.name: self._load(entry) for entry in entries}
         self._first_library = next(entry.name for entry in entries if entry.library)
         self._libraries = self._device.libraries()
-        for impl in self._impls.values():
-            self._libraries |= impl.libraries()
         self._memory = TuningMemory(start.device, start.options, self._libraries.get("nvrtc", ""))
+        if start.files:
+            self._admit_users(start.files)
+
+    def _admit_users(self, files: dict[str, str]) -> None:
+        """Nothing of theirs runs until its first case."""
+        silence_prints()
+        loader = Loader(lambda path: self._channel.send(Sources({str(path): paths.digest(path)})))
+        for name, file in files.items():
+            self._impls[name] = UserFunction(self._device, loader, Path(file), name)
+        if self._device.is_gpu:
+            from gpudash.devices.cuda import CudaDevice
+            from gpudash.impls.users.launching import UserKernels
+
+            gpu = self._device
+            assert isinstance(gpu, CudaDevice)
+            api.launch = UserKernels(gpu.limits.arch, gpu.load_function, loader.note).launch
+
+    def _loaded(self) -> dict[str, str]:
+        theirs = (each for impl in self._impls.values() for each in impl.libraries().items())
+        return self._libraries | dict(theirs)
 
     def _load(self, entry: registry.Entry) -> Implementation:
         try:
@@ -69,13 +92,14 @@ class Service:
 
     def serve(self) -> NoReturn:
         self._device.warm_up()
-        self._channel.send(Ready(self._libraries, self._device.overhead_us))
+        self._channel.send(Ready(self._loaded(), self._device.overhead_us))
         measurer = Measurer(self._device, self._options, self, self._memory)
         while True:
             match self._channel.receive():
                 case Measure(case, names, known_ceilings):
                     impls = {name: self._impls[name] for name in names}
-                    self._channel.send(Measured(measurer.measure(case, impls, known_ceilings)))
+                    measured = measurer.measure(case, impls, known_ceilings)
+                    self._channel.send(Measured(measured, self._loaded()))
                 case Calibrate(name):
                     self._channel.send(Calibrated(self._ceiling(name)))
 

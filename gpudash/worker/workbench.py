@@ -3,7 +3,7 @@
 import math
 import zlib
 from contextlib import nullcontext
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -62,7 +62,7 @@ class Workbench:
         """Make new inputs and their reference. The next check puts them in place."""
         xp, operation, dtype = self._xp, self.problem.operation, self.problem.dtype
         for operand, packed in zip(operation.inputs(), self._originals, strict=True):
-            self._draw(operand, packed)
+            self._draw(operand, packed, self._random)
         if isinstance(operation, Random):
             return
         views = [each.view for each in self._originals]
@@ -79,14 +79,25 @@ class Workbench:
         tensor_cores = self._device.is_gpu and (dtype.is_half or dtype.name == "tf32")
         return self.problem.operation.tolerance(dtype, self._rms, tensor_cores)
 
-    def _draw(self, operand: Operand, packed: Packed) -> None:
+    def stage(self, seed: int, poisoned: bool) -> None:
+        """Put in place inputs that have no reference. Either way, the same memory is touched."""
+        random = self._xp.random.default_rng(seed)
+        for operand, packed in zip(self.problem.operation.inputs(), self._originals, strict=True):
+            self._draw(operand, packed, random)
+        self._out.save(self._snapshot)
+        steps: list[Call] = [self._out.poison_elements, lambda: self._out.load(self._snapshot)]
+        for step in reversed(steps) if poisoned else steps:
+            step()
+        self.restore_inputs()
+
+    def _draw(self, operand: Operand, packed: Packed, random: Any) -> None:
         if operand.kind == "int32":
-            packed.flat[...] = self._random.random(operand.elements).argsort()
+            packed.flat[...] = random.random(operand.elements).argsort()
             return
         low, high = operand.domain
         for part in chunks(operand.elements, chunk_for(self._xp)):
             # Drawn in float64, so that every bit of the mantissa is random after rounding.
-            packed.flat[part] = (high - low) * self._random.random(part.stop - part.start) + low
+            packed.flat[part] = (high - low) * random.random(part.stop - part.start) + low
 
     def _rms(self, which: int) -> float:
         flat = self._originals[which].flat
@@ -129,12 +140,15 @@ class Workbench:
             verdict = self._compare(self._tolerance)
         if verdict.bad > 1 and self._fits_tf32():  # one stray element is another kind of mistake
             verdict = verdict._replace(problem=f"{_FITS_TF32} {verdict.problem}")
-        if trespass := self._trespass():
+        return verdict._replace(problem=self.trespass() or verdict.problem)
+
+    def trespass(self) -> str:
+        """What has been written that should not have been. It is put right."""
+        if found := self._trespass():
             for each in (*self._inputs, self._out):
                 each.poison_all()
             self.restore_inputs()
-            return verdict._replace(problem=trespass)
-        return verdict
+        return found
 
     def _fits_tf32(self) -> bool:
         if self.problem.dtype.name != "float32" or not self.problem.operation.multiplies_matrices:
@@ -182,7 +196,7 @@ class Workbench:
         exact = not relative  # then a ratio to the tolerance means nothing
         max_error = worst if math.isfinite(worst) and not (exact and bad) else None
         return Verdict(
-            max_error, self._describe(bad, worst_at) if bad else "", (relative, absolute)
+            max_error, self._describe(bad, worst_at) if bad else "", (relative, absolute), bad
         )
 
     def _describe(self, bad: int, worst_at: int) -> str:

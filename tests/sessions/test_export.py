@@ -44,7 +44,7 @@ def test_the_baseline_is_the_fastest_correct_library():
     assert ours == [("cupy", "2"), ("cublas", "2.5"), ("", ""), ("cupy", "")]
     assert (
         str(score(session.all_rows(), "gpudash"))
-        == "geomean 2.24× over 2 cases: 2 won, 0 tied, 0 lost"
+        == "geomean 2.24× over 2 cases: 2 won, 0 tied, 0 lost; a library failed on 1"
     )
 
 

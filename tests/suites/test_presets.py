@@ -111,6 +111,7 @@ def test_users_presets_stand_beside_ours_and_a_bad_one_costs_only_itself(home):
     names = [
         "quick",
         "isaac",
+        "llm",
         "megengine",
         "nd4j",
         "openai-gemm",

@@ -3,7 +3,10 @@
 import asyncio
 import contextlib
 import functools
+import os
 import time
+
+from textual.events import Key
 
 from gpudash.sessions.session import Session
 from gpudash.tui.app import Dashboard
@@ -27,7 +30,7 @@ def screen(app):
 
 async def until(pilot, *conditions):
     """Each is a text that must be on the screen, or a function."""
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + float(os.environ.get("PATIENCE_S", 60))
     for condition in conditions:
         while not (condition in screen(pilot.app) if isinstance(condition, str) else condition()):
             assert time.monotonic() < deadline, f"{condition} never held:\n{screen(pilot.app)}"
@@ -46,7 +49,7 @@ async def opened(path=None, size=(120, 40)):
 
 def send(pilot, *keys):
     """All at once, as a slow link delivers them."""
-    from textual.events import Key
-
     for key in keys:
-        pilot.app.post_message(Key({"/": "slash"}.get(key, key), key if len(key) == 1 else None))
+        pilot.app.post_message(
+            Key({"/": "slash", " ": "space"}.get(key, key), key if len(key) == 1 else None)
+        )

@@ -60,7 +60,7 @@ async def test_r_runs_quick_at_first_and_s_stops_it():
         await pilot.press("r", "r")
         await until(pilot, " left")
         await pilot.press("s")
-        await until(pilot, "gpudash resume")
+        await until(pilot, "The run stopped")
     (listing,), _ = store.list_sessions()
     assert (listing.header.suites, listing.state) == (("quick",), "stopped")
 

@@ -41,7 +41,7 @@ async def test_m_measures_one_case_again_and_keeps_the_time_before():
         await pilot.press("escape")
         await until(pilot, "before", "2/2  complete")
     again = latest()
-    assert again.results[0] == first.results[0] and again.previous == {1: first.results[1]}
+    assert again.results[0] == first.results[0] and again.previous == {1: first.rows(1)}
     assert store.list_sessions()[0][0].done == 2
 
 
@@ -72,7 +72,7 @@ async def test_history_lists_around_bad_logs_and_deletes_only_when_told(story):
         async with opened(story) as pilot:
             await pilot.press("h")
             await until(pilot, "row 1 of 4", "unreadable")
-            await pilot.press("j", "d", "y")
+            await pilot.press("j", "d")
             await until(pilot, "stop it first")
             await pilot.press("j", "enter")
             await until(pilot, "its first line is damaged")

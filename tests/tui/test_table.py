@@ -6,7 +6,7 @@ from gpudash.sessions import store
 from gpudash.tui.keys import actions_of
 from tests.support.dashboard import asynchronous, opened, screen, send, until
 from tests.support.logs import case, open_log, result, write_log
-from tests.support.story import BROKEN, THROTTLED, WRONG
+from tests.support.story import BROKEN, THROTTLED, WRONG, write_story
 
 
 @asynchronous
@@ -72,7 +72,7 @@ async def test_vi_keys_and_arrows_move_alike(story, keys):
         for key in keys:
             await pilot.press(key)
             seen.append(pilot.app.main.results.current)
-        assert seen == [1, 0, 17, 0, 7, 0]
+        assert seen == [1, 0, 17, 0, 6, 0]
 
 
 @asynchronous
@@ -98,10 +98,17 @@ async def test_columns_that_do_not_fit_scroll_and_are_never_cut(story):
 async def test_every_action_is_in_the_help_and_in_a_palette(story):
     async with opened(story, (120, 150)) as pilot:
         app, offered = pilot.app, {"Command palette"}
-        for key in ("enter", "v", "h"):
-            await pilot.press(key)
+        write_story("other")
+        for keys, shown in (
+            (["enter"], "Reading"),
+            ("qv", "worst"),
+            ("qh", "row 1 of 2"),
+            (" jc", "Compare"),
+        ):
+            await pilot.press(*keys)
+            await until(pilot, shown)
             offered |= {command.title for command in app.get_system_commands(app.screen)}
-            await pilot.press("escape")
+        await pilot.press("q", "q")
         offered |= {command.title for command in app.get_system_commands(app.screen)}
         await pilot.press("?")
         titles = [b.description for kind in app.help_sections().values() for b in actions_of(kind)]

@@ -8,7 +8,7 @@ from gpudash.sessions.session import Session
 from gpudash.text import rate
 from gpudash.tui.charts.axes import log_axis, unit_for
 from gpudash.tui.charts.canvas import Canvas, Drawing, Point, line, plot_rows
-from gpudash.tui.charts.series import legend, looks_for, no_times, points_of
+from gpudash.tui.charts.series import legend, looks_for, mark_before, no_times, points_of
 from gpudash.tui.styles import QUIET, plain, short_dtype
 
 
@@ -27,7 +27,8 @@ def roofline(session: Session, highlighted: int, width: int, height: int) -> Dra
 
     looks = looks_for(session, {case.op for case in cases.values()})
     found = points_of(session, looks, cases, place, lambda row: row.rate)
-    rates = [y for points in found.values() for _, y in points]
+    earlier = points_of(session, looks, cases, place, lambda row: row.rate, before=True)
+    rates = [y for points in (*found.values(), *earlier.values()) for _, y in points]
     if not rates:
         return no_times(session, cases)
 
@@ -50,9 +51,10 @@ def roofline(session: Session, highlighted: int, width: int, height: int) -> Dra
     picked = points_of(session, looks, [highlighted], place, lambda row: row.rate)
     canvas.mark_all(looks, picked, picked=True)
     canvas.mark_all(looks, found)
+    before = mark_before(canvas, session, looks, earlier)
     roofs = [f"copy {rate(bandwidth, 'B/s')}"] if bandwidth else []
     roofs += [f"{short_dtype(own.dtype)} {rate(peak, 'FLOP/s')}"] if own.flops and peak else []
     about = plain(f"  roofs: {', '.join(roofs)}" if roofs else "  no roof was measured", QUIET)
     along = "FLOPs per byte" if own.flops else "MB moved"
     caption = f"{unit} against {along}, log: {own.group} {short_dtype(own.dtype)}"
-    return Drawing(caption, canvas.lines(ruled), Text.assemble(legend(looks), about))
+    return Drawing(caption, canvas.lines(ruled), Text.assemble(legend(looks, before), about))

@@ -7,7 +7,7 @@ from rich.text import Text
 from gpudash.ops.case import Case
 from gpudash.sessions.rows import Row, roofline_us
 from gpudash.sessions.session import Session
-from gpudash.tui.charts.canvas import Drawing, Point, nothing
+from gpudash.tui.charts.canvas import Canvas, Drawing, Point, nothing
 from gpudash.tui.styles import QUIET, Look, impl_looks, short_dtype
 
 
@@ -22,10 +22,11 @@ def points_of(
     cases: Iterable[int],
     x: Callable[[int], float],
     y: Callable[[Row], float | None],
+    before: bool = False,
 ) -> dict[str, list[Point]]:
     points: dict[str, list[Point]] = {impl: [] for impl in impls}
     for index in cases:
-        for row in session.rows(index):
+        for row in session.previous_rows(index) if before else session.rows(index):
             if row.impl in points and (value := y(row)):
                 points[row.impl].append((x(index), value))
     return points
@@ -35,6 +36,16 @@ def roof_rate(session: Session, case: Case) -> float | None:
     """The throughput that the measured ceilings allow the case."""
     times_us = roofline_us(session.ceilings, case)
     return 1e6 * (case.flops or case.bytes) / max(times_us) if times_us else None
+
+
+def mark_before(
+    canvas: Canvas, session: Session, looks: dict[str, Look], points: dict[str, list[Point]]
+) -> str:
+    """Returns what the legend should say of them."""
+    hollow = {name: look.hollow() for name, look in looks.items() if points[name]}
+    canvas.mark_all(hollow, points)
+    markers = "".join(each.marker for each in hollow.values())
+    return f"{markers} {session.previous_label}" if markers else ""
 
 
 def legend(looks: dict[str, Look], *more: str) -> Text:

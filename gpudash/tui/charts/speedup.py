@@ -15,8 +15,8 @@ from gpudash.tui.charts.canvas import (
     nothing,
     plot_rows,
 )
-from gpudash.tui.charts.series import legend, looks_for, no_times, points_of
-from gpudash.tui.styles import FAINT, QUIET, ratio_style, ratio_text, short_dtype
+from gpudash.tui.charts.series import legend, looks_for, mark_before, no_times, points_of
+from gpudash.tui.styles import BAD, FAINT, QUIET, Look, ratio_style, ratio_text, short_dtype
 
 
 def ratio_axis(ratios: list[float], rows: int) -> Axis:
@@ -40,11 +40,11 @@ def speedup(session: Session, highlighted: int, width: int, height: int) -> Draw
     if not looks:
         return nothing("Only libraries compute these cases here, so nothing has a speedup.")
 
-    def speedups(cases: Iterable[int]) -> dict[str, list[Point]]:
-        return points_of(session, looks, cases, places.__getitem__, lambda row: row.speedup)
+    def speedups(cases: Iterable[int], before: bool = False) -> dict[str, list[Point]]:
+        return points_of(session, looks, cases, places.__getitem__, lambda row: row.speedup, before)
 
-    found = speedups(places)
-    ratios = [ratio for points in found.values() for _, ratio in points]
+    found, earlier = speedups(places), speedups(places, before=True)
+    ratios = [ratio for points in (*found.values(), *earlier.values()) for _, ratio in points]
     if not ratios:
         if any(row.median_us for index in places for row in session.rows(index)):
             return nothing("A speedup needs the times of a library and of a challenger.")
@@ -71,6 +71,9 @@ def speedup(session: Session, highlighted: int, width: int, height: int) -> Draw
     canvas.guide(places[highlighted])
     canvas.mark_all(looks, speedups([highlighted]), picked=True)
     canvas.mark_all(looks, found)
+    failed = points_of(session, looks, places, places.__getitem__, lambda row: float(row.failed))
+    canvas.mark_all(dict.fromkeys(looks, Look(BAD, "✗")), failed)
+    notes = (mark_before(canvas, session, looks, earlier), "✗ failed" * any(failed.values()))
     part = f", cases {first + 1} to {first + len(places)} of {len(group)}" * (len(group) > page)
     caption = f"Over the fastest library: {own.group}{part}"
-    return Drawing(caption, canvas.lines(ruled, bold=places[highlighted]), legend(looks))
+    return Drawing(caption, canvas.lines(ruled, bold=places[highlighted]), legend(looks, *notes))

@@ -7,9 +7,17 @@ from gpudash.sessions.rows import rate_unit
 from gpudash.sessions.session import Session
 from gpudash.tui.charts.axes import Axis, axis_through, linear_axis, log_axis, unit_for
 from gpudash.tui.charts.canvas import Canvas, Drawing, Layer, Point, line, plot_rows
-from gpudash.tui.charts.series import family, legend, looks_for, no_times, points_of, roof_rate
+from gpudash.tui.charts.series import (
+    family,
+    legend,
+    looks_for,
+    mark_before,
+    no_times,
+    points_of,
+    roof_rate,
+)
 from gpudash.tui.charts.sweep import sweep_through
-from gpudash.tui.styles import QUIET
+from gpudash.tui.styles import FAINT, QUIET
 
 
 def rate_axis(rates: list[float], unit: str, rows: int) -> tuple[Axis, str]:
@@ -24,34 +32,37 @@ def throughput(session: Session, highlighted: int, width: int, height: int) -> D
     own, sweep = session.cases[highlighted], sweep_through(session, highlighted)
     looks, place = looks_for(session, {own.op}), sweep.positions.__getitem__
 
-    def rates(cases: Iterable[int]) -> dict[str, list[Point]]:
-        return points_of(session, looks, cases, place, lambda row: row.rate)
+    def rates(cases: Iterable[int], before: bool = False) -> dict[str, list[Point]]:
+        return points_of(session, looks, cases, place, lambda row: row.rate, before)
 
-    joined, others = rates(sweep.line), rates(sorted(sweep.positions.keys() - set(sweep.line)))
-    measured = [y for each in (*joined.values(), *others.values()) for _, y in each]
+    has_line = len(sweep.line) > 1
+    main = sweep.line if has_line else list(sweep.positions)
+    marked, earlier = rates(main), rates(main, before=True)
+    others = rates(sorted(sweep.positions.keys() - set(main)))
+    measured = [
+        y for each in (marked, earlier, others) for found in each.values() for _, y in found
+    ]
     if not measured:
         return no_times(session, sweep.positions)
-    roof: list[Point] = [
-        (place(i), rate) for i in sweep.line if (rate := roof_rate(session, session.cases[i]))
-    ]
+    roof: list[Point] = [(place(i), r) for i in main if (r := roof_rate(session, session.cases[i]))]
     rows, ruled = plot_rows(height)
     x = axis_through(sweep.positions.values(), first=place(highlighted))
     y, unit = rate_axis(measured + [rate for _, rate in roof], rate_unit(own), rows)
-    if len(roof) == 1:
-        roof = [(x.low, roof[0][1]), (x.high, roof[0][1])]
 
-    has_line = len(sweep.line) > 1
     backwards = list(reversed(looks.items()))  # the first implementation covers the rest
-    layers = [line(roof, QUIET)]
+    layers = [line(roof, QUIET) if has_line else Layer(tuple(roof), QUIET, "─")]
     layers += [Layer(tuple(others[name]), look.colour, "·") for name, look in backwards]
-    layers += [line(joined[name], look.colour) for name, look in backwards]
+    if has_line:
+        layers += [line(earlier[name], FAINT) for name, _ in backwards]
+        layers += [line(marked[name], look.colour) for name, look in backwards]
     canvas = Canvas(x, y, layers, width, rows)
     canvas.guide(place(highlighted))
     canvas.mark_all(looks, rates([highlighted]), picked=True)
-    canvas.mark_all(looks, joined if has_line else others)
+    canvas.mark_all(looks, marked)
     notes = (
-        "⠒⠒ roof" if roof else "",
-        "· other cases" if has_line and any(others.values()) else "",
+        mark_before(canvas, session, looks, earlier),
+        f"{'⠒⠒' if has_line else '─'} roof" if roof else "",
+        "· other cases" if any(others.values()) else "",
     )
     lines = canvas.lines(ruled, bold=place(highlighted))
     return Drawing(f"{unit}: {family(own)} {sweep.words}", lines, legend(looks, *notes))

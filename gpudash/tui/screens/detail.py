@@ -4,27 +4,16 @@ from collections.abc import Callable
 from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.containers import VerticalScroll
 from textual.widgets import Static
 
 from gpudash.sessions.session import Session
 from gpudash.tui.keys import Bindings, action
+from gpudash.tui.screens.dialogs import Scroll
 from gpudash.tui.screens.explanation import explain
 from gpudash.tui.screens.page import Page
 from gpudash.tui.styles import ACCENT, plain
 from gpudash.tui.widgets.key_bar import KeyBar
 from gpudash.tui.widgets.results import Results
-
-
-class Scroll(VerticalScroll):
-    BINDINGS: ClassVar[Bindings] = [
-        ("j", "scroll_down"),
-        ("k", "scroll_up"),
-        ("g", "scroll_home"),
-        ("G", "scroll_end"),
-        ("ctrl+f,ctrl+d,space", "page_down"),
-        ("ctrl+b,ctrl+u", "page_up"),
-    ]
 
 
 class Detail(Page[None]):

@@ -1,8 +1,9 @@
-"""A question with a list of answers."""
+"""A question with a list of answers, and a note with none."""
 
 from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
+from rich.console import RenderableType
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
@@ -61,3 +62,30 @@ class Question(Overlay[int]):
 
     def action_answer_highlighted(self) -> None:
         self.close(self.options.highlighted)
+
+
+class Scroll(VerticalScroll):
+    BINDINGS: ClassVar[Bindings] = [
+        ("j", "scroll_down"),
+        ("k", "scroll_up"),
+        ("g", "scroll_home"),
+        ("G", "scroll_end"),
+        ("ctrl+f,ctrl+d,space", "page_down"),
+        ("ctrl+b,ctrl+u", "page_up"),
+    ]
+
+
+class Note(Overlay[None]):
+    """Something to read."""
+
+    BINDINGS: ClassVar[Bindings] = [("escape,q,enter,question_mark,ctrl+c", "close")]
+    AUTO_FOCUS = "Scroll"
+
+    def __init__(self, title: str, body: RenderableType) -> None:
+        super().__init__()
+        self._title, self._body = title, body
+
+    def compose(self) -> ComposeResult:
+        with Scroll(classes="dialog") as box:
+            box.border_title, box.border_subtitle = self._title, "↑ ↓ scroll, esc closes"
+            yield Static(self._body)

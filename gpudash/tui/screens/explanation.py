@@ -85,6 +85,8 @@ def _verdict(session: Session, rows: list[Row]) -> Text:
         sentences.append(Text(warning, f"bold {DOUBTFUL}"))
     elif not any(row.median_us for row in rows):
         pass
+    elif doubts := gravest_first(flags - {"power-capped"}):
+        sentences.append(plain(f"Take the times with care: {', '.join(doubts)}.", DOUBTFUL))
     elif "power-capped" in flags:
         sentences.append(Text("The card was at its power limit, which all of them ran under."))
     elif readings and all(None not in (each.throttle, each.processes) for each in readings):
@@ -179,7 +181,7 @@ def _error(measured: Measurement) -> Text:
     if measured.tolerance and not measured.tolerance[0] and not measured.max_error:
         return Text("none: the result must be exact, and is", GOOD)
     share = f"{measured.max_error:.3g} of its tolerance, at the worst element"
-    bound = " ({:.2g}·|ref| + {:.2g})".format(*measured.tolerance) if measured.tolerance else ""
+    bound = " ({:.2g}×|ref| + {:.2g})".format(*measured.tolerance) if measured.tolerance else ""
     return Text.assemble((share, GOOD if measured.max_error <= 1 else BAD), (bound, QUIET))
 
 

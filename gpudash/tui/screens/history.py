@@ -13,15 +13,17 @@ from textual import work
 from gpudash import paths
 from gpudash.errors import UserError
 from gpudash.sessions import store
+from gpudash.sessions.compare import Comparison
 from gpudash.sessions.session import Session
 from gpudash.sessions.store import Listing
 from gpudash.tui.keys import Bindings, action
 from gpudash.tui.notices import reporting_errors, say
 from gpudash.tui.process import in_background
 from gpudash.tui.screens import prompts
+from gpudash.tui.screens.comparison import Compare
 from gpudash.tui.screens.exporting import export
 from gpudash.tui.screens.page import TablePage
-from gpudash.tui.styles import BAD, FAINT, QUIET, STATE_STYLES, plain
+from gpudash.tui.styles import BAD, FAINT, GOOD, QUIET, STATE_STYLES, plain
 from gpudash.tui.widgets.lines import Contents
 from gpudash.tui.widgets.table import Column, Table, count_column, text_column
 
@@ -53,6 +55,7 @@ class _Sessions(Table[Path]):
         self.listings: dict[Path, Listing] = {}
         self.problems: dict[Path, str] = {}
         self.loaded = False
+        self.marked: list[Path] = []
 
     def update(self) -> None:
         self.keys = [*self.listings, *self.problems]
@@ -85,7 +88,9 @@ class _Sessions(Table[Path]):
         state = part(lambda each: each.state, "unreadable")
         done = part(lambda each: f"{each.done}/{each.header.case_count}", "")
         started = text_column("started", 16, part(_started, ""))
+        mark: Column[Path] = text_column(" ", 1, lambda path: "✓" * (path in self.marked), GOOD)
         columns = [
+            mark._replace(frozen=True),
             started._replace(value=part(lambda each: each.header.started_at), frozen=True),
             Column("state", 11, lambda p: Text(state(p), STATE_STYLES.get(state(p), BAD)), state),
             Column("cases", 9, lambda p: Text(done(p)), part(lambda each: each.done), right=True),
@@ -111,12 +116,17 @@ class _Sessions(Table[Path]):
 
 
 class History(TablePage[Pick]):
-    HINTS = "enter open, r resume, e export, d delete, / filter, <> sort, ? help, esc back"
+    HINTS = (
+        "enter open, r resume, e export, d delete, space pick, c compare, / filter, <> sort, "
+        "? help, esc back"
+    )
     BINDINGS: ClassVar[Bindings] = [
         action("enter", "choose", "Open the session"),
         action("r", "resume", "Resume the session", "Measure the cases that it lacks"),
         action("e", "export", "Export the session"),
         action("d,delete", "delete", "Delete the session", "After a question"),
+        action("space", "mark", "Pick the session to compare"),
+        action("c", "compare", "Compare", "The two picked, or the picked with the highlighted"),
         ("h", "close"),
     ]
     table: _Sessions
@@ -162,9 +172,38 @@ class History(TablePage[Pick]):
             with reporting_errors(self):
                 export(self, Session(listing.path), self._saved)
 
+    def action_mark(self) -> None:
+        marked = self.table.marked
+        if listing := self._readable():
+            path = listing.path
+            marked[:] = (
+                [each for each in marked if each != path]
+                if path in marked
+                else [*marked[-1:], path]
+            )
+            self.table.redraw()
+
+    def action_compare(self) -> None:
+        """The older one is A."""
+        table = self.table
+        picked = [
+            table.listings[p]
+            for p in dict.fromkeys([*table.marked, table.current])
+            if p in table.listings
+        ]
+        if len(picked) < 2:
+            say(self, "Pick two sessions with space first.")
+            return
+        with reporting_errors(self):
+            a, b = sorted(picked[:2], key=lambda each: each.header.started_at)
+            self.app.push_screen(Compare(Comparison(Session(a.path), Session(b.path))))
+
     def action_delete(self) -> None:
         table, path = self.table, self.table.current
         if path is None:
+            return
+        if path in table.listings and table.listings[path].state == "running":
+            say(self, "This session is running; stop it first.", "warning")
             return
 
         def answered(answer: int | None) -> None:

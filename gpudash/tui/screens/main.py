@@ -56,9 +56,9 @@ class MainScreen(Screen[None]):
     def on_mount(self) -> None:
         self.show_keys()
 
-    def show(self, session: Session) -> None:
+    def show(self, session: Session, keep_place: bool) -> None:
         self.add_class("-session")
-        self.results.show(session)
+        self.results.show(session, keep_place)
         self.top_bar.show_session(session)
         self.set_focus(self.results)
 
@@ -70,14 +70,17 @@ class MainScreen(Screen[None]):
         elif session is None or self.focused is self.suites:
             back = ", tab results" if session else ""
             run = "s stop" if running else "r run"
-            hints = f"space select, {run}, o options, h history{back}, : commands, ? help, q quit"
+            hints = (
+                f"space select, {run}{back}, o options, h history, n shapes, a add code, w watch, "
+                ": commands, ? help, q quit"
+            )
         else:
             first = "s stop" if running else "e export"
             lost = ", f follow" * (running and not self.results.following)
             hints = (
                 f"{first}{lost}, enter detail, / filter, c chart, tab suites, v summary, "
-                "x problems, <> sort, h history, z zoom, m measure again, o options, "
-                ": commands, ? help, q quit"
+                "x problems, <> sort, h history, z zoom, m measure again, w watch, n shapes, "
+                "o options, : commands, ? help, q quit"
             )
         self._keys.show(hints)
 

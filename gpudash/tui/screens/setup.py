@@ -71,6 +71,10 @@ class SetupDialog(Overlay[bool]):
         for name in DTYPES:
             toggle = partial(self._toggle_dtype, name)
             yield _Line("Dtype", "[]", name in setup.dtypes, Text(name), toggle)
+        for path in setup.files:
+            toggle = partial(setup.left_out.symmetric_difference_update, [path])
+            text = _noted(path.name, f"yours, in {path.parent}")
+            yield _Line("Measure", "[]", path not in setup.left_out, text, toggle)
         for impl in runs.offer.impls:
             ops = "every operation" if len(impl.ops) == len(OPERATIONS) else ", ".join(impl.ops)
             text = _noted(impl.name, f"{'library' if impl.library else 'challenger'}: {ops}")

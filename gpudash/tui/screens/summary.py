@@ -14,6 +14,7 @@ from gpudash.tui.screens.page import TablePage
 from gpudash.tui.styles import (
     BAD,
     DOUBTFUL,
+    FAINT,
     GOOD,
     QUIET,
     impl_looks,
@@ -21,9 +22,9 @@ from gpudash.tui.styles import (
     ratio_text,
     short_dtype,
 )
-from gpudash.tui.widgets.lines import Contents
+from gpudash.tui.widgets.lines import Contents, shortened
 from gpudash.tui.widgets.result_columns import roof_share
-from gpudash.tui.widgets.table import Column, Table, count_column, text_column
+from gpudash.tui.widgets.table import Column, Table, count_column
 
 Key = tuple[str, str, str]
 """A suite, a group, and a challenger; that is empty where only libraries were measured."""
@@ -43,6 +44,7 @@ def _standing(session: Session, cases: list[int], impl: str) -> _Standing:
     found = score(rows, impl)
     own = [row for row in rows if impl in ("", row.impl)]
     failed = [row for row in own if row.failed]
+    failed += [row for row in rows if row.failed and impl and row.impl not in session.challengers]
     under_roof = (row for row in own if row.roofline_pct)
     furthest = min(under_roof, key=lambda row: row.roofline_pct or 0, default=None)
     worst = failed[0] if failed else found.worst if found else furthest
@@ -90,7 +92,10 @@ class _Groups(Table[Key]):
             return looks[key[2]].named(key[2]) if key[2] else Text()
 
         longest = max((cell_len(name(key)) for key in standings), default=0)
-        columns = [text_column("group", min(longest, width // 4), name)._replace(frozen=True)]
+        room = max(5, min(longest, width // 4))
+        columns = [
+            Column("group", room, lambda key: plain(shortened(name(key), room)), name, frozen=True)
+        ]
         if len(session.challengers) > 1:
             room = min(14, 2 + max(map(cell_len, session.challengers)))
             columns.append(Column("impl", room, racer, lambda key: key[2] or None))
@@ -100,9 +105,9 @@ class _Groups(Table[Key]):
             count_column("won", scored(lambda s: s.wins), GOOD),
             count_column("tied", scored(lambda s: s.ties)),
             count_column("lost", scored(lambda s: s.losses), BAD),
+            count_column("failed", lambda key: standings[key].failed, f"bold {BAD}"),
         ]
         if width >= 100:
-            columns.append(count_column("failed", lambda key: standings[key].failed, f"bold {BAD}"))
             columns.append(count_column("flagged", lambda key: standings[key].flagged, DOUBTFUL))
         return [*columns, Column("worst case", 0, self._worst, self._worst_value)]
 
@@ -113,6 +118,8 @@ class _Groups(Table[Key]):
         how = Text(row.measurement.status, f"bold {BAD}") if row.failed else ratio_text(row.speedup)
         if not row.failed and not self.standings[key].score:
             how = Text(f"{roof_share(row)} of roof", QUIET)
+        if row.failed and row.impl != key[2]:
+            how = plain(f"{row.impl} {row.measurement.status}", f"bold {BAD}")
         op = "" if row.case.op == "gemm" else f"{row.case.op} "
         return Text.assemble(how, plain(f" {op}{row.case.shape} {short_dtype(row.case.dtype)}"))
 
@@ -125,7 +132,10 @@ class _Groups(Table[Key]):
         about = f"  {len(session.results):,} of {count(len(session.cases), 'case')} measured"
         rule = Text("against the fastest library; a win or a loss is 5% or more", QUIET)
         title = Text.assemble(("Summary", "bold"), (about, QUIET))
-        return Contents(self._overall, title, tally=rule)
+        lines = [Text("╌" * width, FAINT), *self._overall]
+        if key := self.current:
+            lines.insert(1, Text.assemble(plain(f" {key[0]}/{key[1]}  ", QUIET), self._worst(key)))
+        return Contents(lines, title, tally=rule)
 
 
 class Summary(TablePage[int]):

@@ -1,6 +1,6 @@
 """The panel that shows one of the charts for the highlighted case."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from rich.text import Text
 from textual import events
@@ -14,7 +14,8 @@ from gpudash.tui.charts.timeline import timeline
 from gpudash.tui.styles import FAINT, KEY, QUIET, plain
 from gpudash.tui.widgets.lines import Contents, Panel
 
-CHARTS: dict[str, Callable[[Session, int, int, int], Drawing]] = {
+Draw = Callable[[Session, int, int, int], Drawing]
+CHARTS: dict[str, Draw] = {
     "Throughput": throughput,
     "Speedup": speedup,
     "Roofline": roofline,
@@ -25,9 +26,9 @@ _LEAST_WIDTH, _LEAST_HEIGHT = 30, 4
 
 
 class Chart(Panel):
-    def __init__(self) -> None:
+    def __init__(self, charts: Mapping[str, Draw] = CHARTS) -> None:
         super().__init__()
-        self.kind = next(iter(CHARTS))
+        self._charts, self.kind = charts, next(iter(charts))
         self._session: Session | None = None
         self._case: int | None = None
 
@@ -36,7 +37,7 @@ class Chart(Panel):
         self.redraw()
 
     def turn(self, step: int) -> None:
-        kinds = list(CHARTS)
+        kinds = list(self._charts)
         self.choose(kinds[(kinds.index(self.kind) + step) % len(kinds)])
 
     def choose(self, kind: str) -> None:
@@ -50,17 +51,17 @@ class Chart(Panel):
     def drawing(self, width: int, height: int) -> Drawing:
         if self._session is None or self._case is None:
             return nothing("The highlighted row is drawn here.")
-        return CHARTS[self.kind](self._session, self._case, width, height)
+        return self._charts[self.kind](self._session, self._case, width, height)
 
     def contents(self, width: int, height: int) -> Contents:
         """Where rows are scarce, the caption takes the place of the other charts' names."""
         own_line = height >= _CAPTION_LINE_FROM
         if width < _LEAST_WIDTH or height < _LEAST_HEIGHT:
-            drawing = nothing("Too small; press z.")
+            drawing = nothing("There is no room for a chart.")
         else:
             drawing = self.drawing(width - 1, height - own_line)
         tabs = Text(" │ ", FAINT).join(
-            Text(kind, f"{KEY} underline" if kind == self.kind else QUIET) for kind in CHARTS
+            Text(kind, f"{KEY} underline" if kind == self.kind else QUIET) for kind in self._charts
         )
         if not drawing.lines:
             why = plain(drawing.caption, QUIET).wrap(self.app.console, width - 2)

@@ -18,6 +18,12 @@ def fitted(text: Text, width: int, right: bool = False) -> Text:
     return line
 
 
+def shortened(text: str, width: int) -> str:
+    """Cut in the middle, since labels that begin alike differ at their ends."""
+    head = width // 3
+    return text if len(text) <= width else f"{text[:head]}…{text[len(text) - width + head + 1 :]}"
+
+
 class Lines(Widget):
     """Call `redraw` as often as you like: only the lines that have changed are sent."""
 

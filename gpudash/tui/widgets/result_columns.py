@@ -9,7 +9,7 @@ from rich.text import Text
 from gpudash.ops.case import Case
 from gpudash.sessions.rows import LEAD, Row, gravest_first, rate_unit
 from gpudash.sessions.session import Session
-from gpudash.text import duration, rate
+from gpudash.text import rate
 from gpudash.tui.styles import (
     BAD,
     DOUBTFUL,
@@ -21,6 +21,7 @@ from gpudash.tui.styles import (
     ratio_text,
     short_dtype,
 )
+from gpudash.tui.widgets.lines import shortened
 from gpudash.tui.widgets.table import GAP, LEAST_LAST_WIDTH, Column, text_column
 
 _NOTES_WIDTH = 10
@@ -47,12 +48,12 @@ class ResultColumns:
     def __init__(self, session: Session) -> None:
         self._session, self._cases = session, session.cases
         self._with_op = len({case.op for case in session.cases}) > 1
-        self._shape_width = min(56, max(5, *(cell_len(self._shape(c)) for c in session.cases)))
+        self._shape_width = max(5, *(cell_len(self._shape(case)) for case in session.cases))
         self._group_width = min(16, max(5, *(cell_len(group) for _, group in session.groups)))
 
     def fit(self, width: int) -> list[Column[int]]:
         """The group, the throughput and its share of the roof come as there is room."""
-        group, shape = self._group_width, self._shape_width
+        group, shape = self._group_width, min(56, self._shape_width)
         usual = min(shape, _USUAL_SHAPE_WIDTH)
         wishes = [(group, shape, 2), (group, shape, 1), (group, usual, 1), (0, usual, 1)]
         wishes += [(group, usual, 0), (min(group, 8), usual, 0), (0, usual, 0)]
@@ -73,7 +74,7 @@ class ResultColumns:
             Column(
                 "shape",
                 shape_width,
-                lambda i: self._described(i, self._shape(cases[i])),
+                lambda i: self._described(i, shortened(self._shape(cases[i]), shape_width)),
                 lambda i: by_numbers(self._shape(cases[i])),
                 frozen=True,
             ),
@@ -89,6 +90,9 @@ class ResultColumns:
         racers = [lane for lane in all_lanes if lane.label in self._session.challengers]
         columns += [self._speedup_column(lane, marked=len(racers) > 1) for lane in racers]
         return [*columns, Column("notes", 0, self._notes, lambda i: self._notes(i).plain or None)]
+
+    def cuts_shapes(self, columns: list[Column[int]]) -> bool:
+        return any(each.name == "shape" and each.width < self._shape_width for each in columns)
 
     def _shape(self, case: Case) -> str:
         return f"{case.op} {case.shape}" if self._with_op else case.shape
@@ -137,7 +141,7 @@ class ResultColumns:
         columns = [self._figure(lane, "time", heading, 7, self._time, lambda r: r.median_us)]
         if self._session.previous and lane.label in self._session.challengers:
             before = self._session.previous_rows
-            columns.append(quiet("before", 7, _outcome, lambda r: r.median_us, before))
+            columns.append(quiet("before", 7, lambda r: r.outcome, lambda r: r.median_us, before))
         more = [
             quiet("rate", 9, short_rate, lambda r: r.rate),
             quiet("roof", 4, roof_share, lambda r: r.roofline_pct),
@@ -152,23 +156,21 @@ class ResultColumns:
 
     def _time(self, row: Row) -> Text:
         if row.median_us is None:
-            return Text(_outcome(row), f"bold {BAD}" if row.failed else QUIET)
+            return Text(row.outcome, f"bold {BAD}" if row.failed else QUIET)
         rivals = self._session.rows(row.result.case)
         others = [each.median_us for each in rivals if each.median_us and each is not row]
         leads = bool(others) and min(others) >= LEAD * row.median_us
-        return Text(_outcome(row), f"bold {GOOD}" if leads else "")
+        return Text(row.outcome, f"bold {GOOD}" if leads else "")
 
     def _notes(self, index: int) -> Text:
         session = self._session
         activity, rows = session.activity, session.rows(index)
         if activity and activity.case == index and session.state == "running":
             return plain(f"{activity.doing}…", f"italic {QUIET}")
-        reasons = {row.failed: row.measurement.reason for row in rows if not row.median_us}
-        if True in reasons:
-            return plain(reasons[True], BAD)
-        flags = gravest_first(flag for row in rows for flag in row.flags)
-        return plain(" ".join(flags), DOUBTFUL) if flags else plain(reasons.get(False, ""), QUIET)
-
-
-def _outcome(row: Row) -> str:
-    return duration(row.median_us) if row.median_us else row.measurement.status
+        for row in sorted(rows, key=lambda row: row.impl not in session.challengers):
+            if row.failed:
+                whose = "" if row.impl in session.challengers else f"{row.impl}: "
+                return plain(whose + row.measurement.reason, BAD)
+        if flags := gravest_first(flag for row in rows for flag in row.flags):
+            return plain(" ".join(flags), DOUBTFUL)
+        return plain(next((row.measurement.reason for row in rows if not row.median_us), ""), QUIET)

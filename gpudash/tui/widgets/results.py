@@ -3,7 +3,7 @@
 from rich.cells import cell_len
 from rich.text import Text
 
-from gpudash.sessions.rows import LEAD, Row, gravest_first, score
+from gpudash.sessions.rows import LEAD, Row, Score, gravest_first, score
 from gpudash.sessions.session import Session
 from gpudash.suites.suite import matches
 from gpudash.text import printable
@@ -15,9 +15,14 @@ from gpudash.tui.widgets.table import Column, Table
 _ROWS_BEFORE_FULL_FOOTNOTE = 9
 
 
-def is_problem(row: Row, challengers: list[str]) -> bool:
+def _problems(row: Row, challengers: list[str]) -> list[str]:
+    """In the words that the filter finds."""
     loses = row.impl in challengers and row.speedup is not None and row.speedup <= 1 / LEAD
-    return loses or row.failed or bool(row.flags)
+    return (
+        ["loss lost"] * loses
+        + ["failed failure"] * row.failed
+        + ["flagged", *row.flags] * bool(row.flags)
+    )
 
 
 class Results(Table[int]):
@@ -29,29 +34,41 @@ class Results(Table[int]):
         self.following = True
         self.only_problems = False
         self._maker: ResultColumns | None = None
-        self._standing = Text()
+        self._scores: dict[str, Score] = {}
 
-    def show(self, session: Session) -> None:
+    def show(self, session: Session, keep_place: bool = False) -> None:
+        """`keep_place` keeps the cursor, the filter and the order, for the same cases again."""
         self.session, self._maker = session, ResultColumns(session)
-        self.keys, self.following, self.only_problems = range(len(session.cases)), True, False
-        self.reset()
+        if keep_place:
+            self.following = False
+        else:
+            self.keys, self.following, self.only_problems = range(len(session.cases)), True, False
+            self.reset()
         self.take_in(follow=session.state == "running")
 
     def take_in(self, follow: bool = True) -> None:
         """Show the results that have arrived."""
         assert self.session
-        rows = list(self.session.all_rows())
-        looks, standings = impl_looks(self.session), []
-        for name in self.session.challengers:
-            if standing := score(rows, name):
-                alone = len(self.session.challengers) == 1
-                words = str(standing) if alone else f"geomean {standing.geomean:.2f}×"
-                standings.append(
-                    Text.assemble((looks[name].marker, looks[name].colour), f" {words}")
-                )
-        self._standing = Text("  ").join(standings)
         self.refit()
         self.rearrange(self.session.latest if follow and self.following else None)
+
+    def arranged(self) -> None:
+        """The standing is of the rows that are shown."""
+        if session := self.session:
+            rows = [row for index in self.shown for row in session.rows(index)]
+            scores = ((name, score(rows, name)) for name in session.challengers)
+            self._scores = {name: found for name, found in scores if found}
+
+    def _standing(self, session: Session, room: int) -> Text:
+        looks = impl_looks(session)
+        for wording in (str, lambda s: f"geomean {s.geomean:.2f}×{s.caveat}"):
+            standing = Text("  ").join(
+                Text.assemble((looks[name].marker, looks[name].colour), f" {wording(found)}")
+                for name, found in self._scores.items()
+            )
+            if standing.cell_len <= room:
+                break
+        return standing
 
     def follow(self) -> None:
         self.following = True
@@ -83,14 +100,13 @@ class Results(Table[int]):
     def keeps(self, key: int) -> bool:
         assert self.session
         case, rows = self.session.cases[key], self.session.rows(key)
-        if self.only_problems and not any(is_problem(r, self.session.challengers) for r in rows):
+        problems = [word for row in rows for word in _problems(row, self.session.challengers)]
+        if self.only_problems and not problems:
             return False
-        outcomes = (
-            f"{r.measurement.status} {r.measurement.config} {' '.join(r.flags)}" for r in rows
-        )
+        outcomes = (f"{row.measurement.status} {row.measurement.config}" for row in rows)
         # A name=value whose value has yet to be typed hides nothing.
         text = " ".join(word for word in self.text.split() if not word.endswith("="))
-        return not text or matches(case, text, f"{short_dtype(case.dtype)} {' '.join(outcomes)}")
+        return matches(case, text, " ".join([short_dtype(case.dtype), *outcomes, *problems]))
 
     def frame(self, width: int, height: int) -> Contents:
         session = self.session
@@ -104,13 +120,23 @@ class Results(Table[int]):
         state = Text("problems only", DOUBTFUL) if self.only_problems else Text()
         title = Text.assemble(("Results", "bold"), about)
         return Contents(
-            self._footnote(session, width, height), title, foot=state, tally=self._standing
+            self._footnote(session, width, height),
+            title,
+            foot=state,
+            tally=self._standing(session, width - 8 - self.state_line(state).cell_len),
         )
 
     def _footnote(self, session: Session, width: int, height: int) -> list[Text]:
         """A line for each implementation or, where rows are scarce, one for them all."""
         rows = [] if self.current is None else session.rows(self.current)
         looks, count = impl_looks(session), len(lanes(session))
+        rule, is_cut = (
+            Text("╌" * width, FAINT),
+            self._maker and self._maker.cuts_shapes(self._columns),
+        )
+        if is_cut and self.current is not None:
+            case = session.cases[self.current]
+            rule = Text.assemble(rule[:1], plain(f" {case.op} {case.shape} "), rule)[:width]
         if height < _ROWS_BEFORE_FULL_FOOTNOTE + count + 2:
             flags = gravest_first(flag for row in rows for flag in row.flags)
             parts = [
@@ -118,13 +144,20 @@ class Results(Table[int]):
                 for r in sorted(rows, key=lambda row: row.median_us is None)
             ]
             parts[:0] = [plain(" ".join(flags), DOUBTFUL)] if flags else []
-            return [Text.assemble(" ", Text("  ").join(parts))] if height > 4 else []
+            brief = [Text.assemble(" ", Text("  ").join(parts))]
+            return ([rule] if is_cut else []) + brief if height > 4 else []
+        earlier = [] if self.current is None else session.previous_rows(self.current)
+        before = {row.impl: row for row in earlier}
         name_width = max((cell_len(printable(row.impl)) for row in rows), default=0)
         lines = [
-            Text.assemble(" ", looks[row.impl].named(f"{row.impl:{name_width}}  "), _account(row))
+            Text.assemble(
+                " ",
+                looks[row.impl].named(f"{row.impl:{name_width}}  "),
+                _account(row, before.get(row.impl)),
+            )
             for row in rows
         ]
-        return [Text("╌" * width, FAINT), *lines, *[Text()] * (count - len(lines))]
+        return [rule, *lines, *[Text()] * (count - len(lines))]
 
 
 def _brief(row: Row) -> Text:
@@ -135,12 +168,13 @@ def _brief(row: Row) -> Text:
     )
 
 
-def _account(row: Row) -> Text:
+def _account(row: Row, before: Row | None) -> Text:
     timing = row.measurement.timing
     if timing is None:
         return _brief(row)
     facts = [short_rate(row) + ("" if timing.reach is None else f" ±{timing.reach:.1%}")]
     facts += [f"{roof_share(row)} of the roof"] if row.roofline_pct else []
+    facts += [f"was {before.outcome}"] if before else []
     facts += [row.measurement.config] if row.measurement.config else []
     flags = "".join(f"{flag} " for flag in gravest_first(row.flags))
     return Text.assemble(plain(flags, DOUBTFUL), plain(", ".join(facts)))

@@ -49,14 +49,32 @@ class SuiteTree(Tree[Choice | str]):
         self.show_root = self.show_guides = self.auto_expand = False
         self.guide_depth = 2
         for suite in suites:
-            node = self.root.add(Text(), Choice(suite, None, list(suite.cases)))
-            for group, cases in suite.groups().items():
-                node.add_leaf(Text(), Choice(suite, group, cases))
-            if len(node.children) <= _MOST_GROUPS_UNFOLDED:
-                node.expand()
-            self._relabel(node)
+            self._add(suite)
         for problem in problems:
             self.root.add_leaf(Text("✗ preset not loaded", BAD), problem)
+
+    def _add(self, suite: Suite, before: int | None = None) -> Node:
+        node = self.root.add(Text(), Choice(suite, None, list(suite.cases)), before=before)
+        for group, cases in suite.groups().items():
+            node.add_leaf(Text(), Choice(suite, group, cases))
+        if len(node.children) <= _MOST_GROUPS_UNFOLDED:
+            node.expand()
+        self._relabel(node)
+        return node
+
+    def put_first(self, suite: Suite) -> None:
+        """In place of one of that name, highlighted, and with nothing else selected."""
+        for node in list(self.root.children):
+            if isinstance(node.data, Choice) and node.data.suite.name == suite.name:
+                node.remove()
+            elif isinstance(node.data, Choice):
+                for group in _groups(node):
+                    group.selected = False
+                self._relabel(node)
+        self.border_subtitle = ""
+        self._add(suite, before=0 if self.root.children else None)
+        self.cursor_line = -1
+        self.cursor_line = 0
 
     def on_mount(self) -> None:
         self.cursor_line = 0

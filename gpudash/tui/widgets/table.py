@@ -49,7 +49,7 @@ def count_column(name: str, number: Callable[[K], int | None], style: str = "") 
         found = number(key)
         return Text("" if found is None else f"{found:,}", style if found else QUIET)
 
-    return Column(name, max(5, len(name)), cell, number, right=True)
+    return Column(name, max(4, len(name)), cell, number, right=True)
 
 
 class Table(Panel, Generic[K], can_focus=True):
@@ -102,6 +102,9 @@ class Table(Panel, Generic[K], can_focus=True):
         """The title and the tally, and any lines to stand under the rows."""
         raise NotImplementedError
 
+    def arranged(self) -> None:
+        pass
+
     def moved_by_user(self) -> None:
         pass
 
@@ -121,6 +124,7 @@ class Table(Panel, Generic[K], can_focus=True):
         elif self._descending:
             shown.reverse()
         self.shown = shown
+        self.arranged()
         kept = (shown.index(key) for key in wanted if key is not None and key in shown)
         self._move(next(kept, self._cursor))
 
@@ -249,7 +253,9 @@ class Table(Panel, Generic[K], can_focus=True):
         if not rows and self.is_narrowed():
             rows = [Text(" No row matches. Press esc to see them all.", QUIET)]
         lines = [self._heading(width), *rows, *[Text()] * (sight - len(rows)), *frame.lines]
-        return frame._replace(lines=lines, corner=self._position(), foot=self._state(frame.foot))
+        return frame._replace(
+            lines=lines, corner=self._position(), foot=self.state_line(frame.foot)
+        )
 
     def _heading(self, width: int) -> Text:
         line = Text("‹" if self._shift else " ")
@@ -284,7 +290,7 @@ class Table(Panel, Generic[K], can_focus=True):
         hidden = len(self.keys) - len(self.shown)
         return Text(position + (f", {hidden:,} hidden" if hidden else ""), QUIET)
 
-    def _state(self, more: Text) -> Text:
+    def state_line(self, more: Text) -> Text:
         parts = [more] if more else []
         if self.typing or self.text:
             caret = ("_" if self.typing else "", KEY)

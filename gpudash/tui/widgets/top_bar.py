@@ -1,9 +1,8 @@
 """The top line: where we are, and how far the run has come."""
 
-import socket
-
 from rich.text import Text
 
+from gpudash import paths
 from gpudash.sessions.records import DeviceInfo
 from gpudash.sessions.session import Session
 from gpudash.text import clock
@@ -19,7 +18,12 @@ class TopBar(Lines):
         self._share: float | None = None
         self._running_on: Text | None = None
         """Shown in place of the chosen device, as the sensors are, while a run is watched."""
-        self._host = socket.gethostname()
+        self._host = paths.host_name()
+        self._watching = False
+
+    def show_watching(self, watching: bool) -> None:
+        self._watching = watching
+        self.redraw()
 
     def show_device(self, device: DeviceInfo, has_gpu: bool) -> None:
         label = "CPU" if has_gpu else "CPU (no usable GPU)"
@@ -32,7 +36,7 @@ class TopBar(Lines):
         done, total = len(session.results), len(session.cases)
         self._suites, self._share = plain(", ".join(session.header.suites)), done / total
         self._standing = Text(f"{done}/{total}  ")
-        self._running_on, self._host = None, socket.gethostname()
+        self._running_on, self._host = None, paths.host_name()
         if session.state == "running":
             device = session.header.device
             if device.is_gpu or session.header.host != self._host:
@@ -50,7 +54,11 @@ class TopBar(Lines):
     def draw(self, width: int, height: int) -> list[Text]:
         host = plain(f"{self._host.partition('.')[0]}  ", QUIET) if width >= 100 else ""
         line = Text.assemble(
-            ("gpudash  ", f"bold {ACCENT}"), host, self._running_on or self._device, no_wrap=True
+            ("gpudash  ", f"bold {ACCENT}"),
+            ("watching  " * self._watching, "bold"),
+            host,
+            self._running_on or self._device,
+            no_wrap=True,
         )
         if self._share is None:
             return [line]

@@ -26,7 +26,8 @@ class Welcome(Panel):
         paragraphs = [
             Text.assemble(
                 *("Press ", ("r", KEY), " to run what is highlighted, or pick several with "),
-                *(("space", KEY), " first. ", ("h", KEY), " lists earlier runs, and "),
+                *(("space", KEY), " first. ", ("n", KEY), " takes your own shapes, and "),
+                *(("a", KEY), " your own code. ", ("h", KEY), " lists earlier runs, and "),
                 *(("?", KEY), " explains the rest."),
             )
         ]

@@ -1,0 +1,1 @@
+"""Implementations from users' files. Only a worker process ever runs one."""

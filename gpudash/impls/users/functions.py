@@ -1,0 +1,89 @@
+"""A user's function as an implementation."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from gpudash.devices.base import Device
+from gpudash.errors import Declined, UserError
+from gpudash.impls.base import Bound, Candidate, Implementation, Problem
+from gpudash.impls.users.loading import Loader
+from gpudash.impls.users.tensors import Tensors
+from gpudash.ops.images import Windowed
+from gpudash.text import unknown
+
+
+class UserFunction(Implementation):
+    trusted = False
+
+    def __init__(self, device: Device, loader: Loader, path: Path, name: str) -> None:
+        self._device, self._loader, self._path, self._name = device, loader, path, name
+        self._tensors: Tensors | None = None
+
+    def load(self) -> None:
+        declared = self._loader.declarations(self._path)
+        if self._name not in declared:
+            raise UserError(f"{self._path} no longer has it")
+        self._declared = declared[self._name]
+        if self._declared.arrays == "torch" and self._tensors is None:
+            self._tensors = Tensors(self._device)
+
+    def active(self) -> AbstractContextManager[object]:
+        return self._tensors.on_timed_stream() if self._tensors else nullcontext()
+
+    def libraries(self) -> dict[str, str]:
+        return self._tensors.versions() if self._tensors else {}
+
+    def candidates(self, problem: Problem) -> list[Candidate]:
+        declared, params = self._declared, msgspec.structs.asdict(problem.operation)
+        facts = params | {"params": params, "dtype": problem.dtype.name}
+        if isinstance(problem.operation, Windowed):
+            facts["pad_before"] = [before for before, _ in problem.operation.pads()]
+        arrays = [*problem.inputs, problem.out]
+        if self._tensors:
+            arrays = self._tensors.for_case(arrays, problem.dtype)
+
+        def bind(config: object) -> Bound:
+            offered = facts | {"config": config} | (config if isinstance(config, dict) else {})
+            named = _by_name(declared.function, list(problem.operands()), offered)
+            return Bound(functools.partial(declared.function, *arrays, **named))
+
+        if declared.configs is None:
+            return [Candidate("", functools.partial(bind, None))]
+        configs = declared.configs
+        listed = list(configs(**_by_name(configs, [], facts)) if callable(configs) else configs)
+        if not listed:
+            raise Declined("it lists no configuration for this case")
+        return [Candidate(_label(each), functools.partial(bind, each)) for each in listed]
+
+
+def _label(config: object) -> str:
+    if isinstance(config, dict):
+        return " ".join(f"{key}={value}" for key, value in config.items())
+    return getattr(config, "__name__", None) or str(config)
+
+
+def _by_name(
+    function: Callable[..., object], arrays: list[str], offered: Mapping[str, Any]
+) -> dict[str, Any]:
+    """What the function asks for after the arrays."""
+    parameters = list(inspect.signature(function).parameters.values())
+    positional = [p for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    if len(positional) < len(arrays) and not any(p.kind == p.VAR_POSITIONAL for p in parameters):
+        raise UserError(f"for this case {function.__name__} must take ({', '.join(arrays)})")
+    asked = {}
+    for each in (p for p in parameters if p not in positional[: len(arrays)]):
+        if each.kind == each.VAR_KEYWORD:
+            taken = [p.name for p in positional[: len(arrays)]]
+            return {name: value for name, value in offered.items() if name not in taken}
+        if each.name in offered:
+            asked[each.name] = offered[each.name]
+        elif each.default is each.empty and each.kind != each.VAR_POSITIONAL:
+            after = f"after ({', '.join(arrays)}), " if arrays else ""
+            raise UserError(f"{after}{unknown('parameter', each.name, offered)}")
+    return asked

@@ -1,0 +1,80 @@
+"""Launches a user's CUDA kernel, with each argument made the size that the kernel declares."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpudash.api import CudaKernel, Extent
+from gpudash.devices.cuda_files import Compiled, Parameter, compile_file, sources_of
+from gpudash.errors import UserError
+from gpudash.text import count
+
+_SHARED_BYTES_WITHOUT_ASKING = 48 << 10
+
+
+class UserKernels:
+    def __init__(
+        self, arch: str, load: Callable[[Path, str], Any], note: Callable[[Path], None]
+    ) -> None:
+        """`load` gives the function with this symbol in a cubin, as CuPy's RawKernel."""
+        self._arch, self._load, self._note = arch, load, note
+        self._built: dict[CudaKernel, tuple[Compiled, Any]] = {}
+
+    def _build(self, kernel: CudaKernel) -> tuple[Compiled, Any]:
+        if kernel not in self._built:
+            if not kernel.path.is_file():
+                raise UserError(f"there is no file {kernel.path}")
+            for path in sources_of(kernel.path):
+                self._note(path)
+            compiled = compile_file(*kernel, self._arch)
+            self._built[kernel] = compiled, self._load(compiled.cubin.path, compiled.symbol)
+        return self._built[kernel]
+
+    def launch(
+        self, kernel: CudaKernel, grid: Extent, block: Extent, args: Sequence[Any], shared: int
+    ) -> None:
+        compiled, function = self._build(kernel)
+        name, wanted = kernel.name or kernel.path.name, compiled.parameters
+        if len(args) != len(wanted):
+            raise UserError(f"{name} takes {count(len(wanted), 'argument')}, not {len(args)}")
+        values = []
+        for number, (arg, parameter) in enumerate(zip(args, wanted, strict=True), 1):
+            try:
+                values.append(_value(arg, parameter))
+            except (TypeError, OverflowError) as error:
+                raise UserError(f"argument {number} of {name}: {error}") from None
+        if shared > _SHARED_BYTES_WITHOUT_ASKING:
+            function.max_dynamic_shared_size_bytes = shared
+        function(_extent(grid), _extent(block), tuple(values), shared_mem=shared)
+
+
+def _extent(sizes: Extent) -> tuple[int, ...]:
+    return tuple(map(int, sizes)) if isinstance(sizes, Sequence) else (int(sizes),)
+
+
+def _value(arg: Any, parameter: Parameter) -> Any:
+    """CuPy would pass any Python number as 64 bits, and shift all that follows."""
+    kind, size = parameter
+    if isinstance(arg, np.generic) and not isinstance(arg, float):
+        if arg.nbytes != size:
+            raise TypeError(f"{arg.dtype} has {arg.nbytes} bytes, and the parameter {size}")
+        return arg
+    if isinstance(arg, int | float) and size <= 8:
+        if isinstance(arg, float) and kind in "us":
+            raise TypeError(f"{arg} is not an integer")
+        letter = "f" if isinstance(arg, float) or kind == "f" else "i" if arg < 0 else "u"
+        return np.dtype(f"{letter}{size}").type(arg)
+    if hasattr(arg, "data_ptr"):
+        address, strides = arg.data_ptr(), arg.stride()
+    elif hasattr(getattr(arg, "data", None), "ptr"):
+        address, strides = arg.data.ptr, [each // arg.itemsize for each in arg.strides]
+    else:
+        raise TypeError(f"a {type(arg).__name__} is no number, CuPy array or tensor that fits here")
+    if (kind, size) in (("u", 8), ("b", 8)):
+        return np.uint64(address)
+    words = (address, *(arg.shape or (1,)), *(strides or (1,)))
+    if size != 8 * len(words):
+        raise TypeError(f"an array of rank {len(arg.shape)} needs a pointer or a View of that rank")
+    return np.array([words], [(f"word{index}", np.int64) for index in range(len(words))])

@@ -1,0 +1,100 @@
+"""Runs a user's file, and notes every source that it uses, for --watch and for resume."""
+
+import importlib.util
+import os
+import sys
+import types
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from gpudash import api, paths
+from gpudash.errors import UserError
+from gpudash.ops.case import OPERATIONS
+from gpudash.text import unknown
+
+_SOURCE_ENDINGS = (".py", ".cu", ".cuh", ".h", ".hpp", ".c", ".cc", ".cpp", ".ptx", ".cubin", ".so")
+_INSTALLED = (
+    Path(sys.prefix, "lib"),
+    Path(sys.base_prefix, "lib"),
+    Path(api.__file__).parent,
+    paths.KERNELS,
+)
+
+
+def is_users(path: str | Path) -> bool:
+    """Whether a file is neither gpudash's, nor Python's, nor an installed package's."""
+    place = Path(path)
+    installed = not {"site-packages", "dist-packages"}.isdisjoint(place.parts)
+    return place.is_absolute() and not installed and not any(map(place.is_relative_to, _INSTALLED))
+
+
+class Loader:
+    def __init__(self, used: Callable[[Path], None]) -> None:
+        """`used` is told of each source once, before it has any effect."""
+        self._used, self._folders = used, list[Path]()
+        self._seen: set[Path] = set()
+        self._declared: dict[Path, dict[str, api.Declaration]] = {}
+
+    def note(self, path: Path) -> None:
+        if path not in self._seen and path.is_file():
+            self._seen.add(path)
+            self._used(path)
+
+    def declarations(self, path: Path) -> dict[str, api.Declaration]:
+        """By name. The file runs once in a process, unless it fails."""
+        if path not in self._declared:
+            self._declared[path] = _by_name(self._run(path))
+        return self._declared[path]
+
+    def _run(self, path: Path) -> list[api.Declaration]:
+        self.note(path)
+        if not self._folders:
+            sys.dont_write_bytecode = True  # two saves in one second would share a .pyc
+            sys.addaudithook(self._audit)
+        self._folders.append(path.parent)
+        sys.path.append(str(path.parent))  # last, so that a random.py there shadows nothing
+        module = types.ModuleType(f"gpudash_user_{len(self._folders)}")
+        module.__file__, sys.modules[module.__name__] = str(path), module
+        before = len(api.declarations)
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+        # A file that is imported for its helpers may declare implementations of its own.
+        fresh = api.declarations[before:]
+        return [each for each in fresh if each.function.__module__ == module.__name__] or fresh
+
+    def _audit(self, event: str, args: tuple[object, ...]) -> None:
+        """A source is a module of the user's, or a file under their folder that is only read."""
+        if event not in ("open", "ctypes.dlopen") or not isinstance(args[0], str | Path):
+            return
+        name = str(args[0])
+        if name.endswith(".pyc"):
+            with suppress(ValueError):
+                name = importlib.util.source_from_cache(name)
+        if not name.endswith(_SOURCE_ENDINGS):
+            return
+        path = Path(name).absolute()
+        if event == "open" and isinstance(args[2], int) and args[2] & (os.O_WRONLY | os.O_RDWR):
+            self._seen.add(path)  # it is generated
+        elif is_users(path) and any(
+            map(path.is_relative_to, (*self._folders, *_import_path(name)))
+        ):
+            self.note(path)
+
+
+def _import_path(name: str) -> list[Path]:
+    return [Path(each).absolute() for each in sys.path] if name.endswith(".py") else []
+
+
+def _by_name(declarations: list[api.Declaration]) -> dict[str, api.Declaration]:
+    if not declarations:
+        raise UserError('it has no function that is marked as in @gpudash.impl("gemm")')
+    found: dict[str, api.Declaration] = {}
+    for each in declarations:
+        name = each.function.__name__
+        for op in each.ops:
+            if op not in OPERATIONS:
+                raise UserError(f"{name}: {unknown('op', str(op), OPERATIONS)}")
+        if name in found:
+            raise UserError(f'{name} is marked twice; for several ops, write impl(["gemm", "bmm"])')
+        found[name] = each
+    return found

@@ -1,0 +1,25 @@
+"""One run at a time on a device. The runner inherits the lock, which goes however it dies."""
+
+import os
+import re
+
+from gpudash import paths
+from gpudash.errors import UserError
+from gpudash.sessions.log import LogWriter
+from gpudash.sessions.records import DeviceInfo
+
+
+def lock_device(host: str, device: DeviceInfo, session_id: str) -> LogWriter:
+    path = paths.locks_dir() / re.sub(r"[^\w.-]", "_", f"{host}-{device.uuid or device.id}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = LogWriter.acquire(path)
+    except BlockingIOError:
+        holder = path.read_text().strip()
+        raise UserError(
+            f"session {holder} is already measuring {device.id} on {host}; "
+            f"wait for it, or run: gpudash stop {holder}"
+        ) from None
+    os.ftruncate(lock.fd, 0)
+    os.write(lock.fd, session_id.encode())
+    return lock

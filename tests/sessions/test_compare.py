@@ -1,0 +1,81 @@
+import pytest
+from msgspec.structs import replace
+
+from gpudash.sessions.compare import Comparison
+from gpudash.sessions.records import Ready
+from gpudash.sessions.session import Session
+from gpudash.sessions.statistics import summarise
+from tests.support.logs import case, complete, result, write_log
+from tests.support.processes import gpudash
+
+STEADY, FAILED = [100] * 6, ("wrong", "it is off")
+
+
+def ours(index, outcome, flags=()):
+    """Our samples, or a status and a reason. The libraries stand still."""
+    made = result(index, outcome if isinstance(outcome, tuple) else 1, 50, 60)
+    if isinstance(outcome, list):
+        timing = summarise(outcome, 0.5, 1, 1)
+        made.measurements[0] = replace(made.measurements[0], timing=timing, flags=flags)
+    return made
+
+
+def log(name, *outcomes, cases=None, flags=(), whole=True, **header):
+    records = [ours(index, each, flags) for index, each in enumerate(outcomes)]
+    cases = cases or [case(m + 1) for m in range(len(outcomes))]
+    return write_log(cases, *records, *[complete(len(cases))] * whole, name=name, **header)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "flags", "verdict", "status"),
+    [
+        (STEADY, [130] * 6, (), "slower", 1),
+        (STEADY, [107] * 6, (), "slower", 0),
+        (STEADY, [108, 115, 115, 115, 115, 120], (), "slower", 0),  # but not clearly past 10%
+        (STEADY, [80] * 6, (), "faster", 0),
+        (STEADY, [103] * 6, (), "same", 0),
+        (STEADY, [90, 130, 130, 130, 130, 140], (), "unclear", 0),
+        (STEADY, [200] * 5, (), "unclear", 0),
+        (STEADY, [200] * 6, ("shared-gpu",), "unclear", 0),
+        (STEADY, FAILED, (), "newly fails", 1),
+        (STEADY, ("skipped", "declined"), (), "only in A", 1),
+        (FAILED, FAILED, (), "no times", 0),
+        (FAILED, STEADY, (), "fixed", 0),
+        (("skipped", "declined"), STEADY, (), "only in B", 0),
+    ],
+)
+def test_verdicts_and_the_gate(before, after, flags, verdict, status):
+    comparison = Comparison(Session(log("a", before)), Session(log("b", after, flags=flags)))
+    verdicts = {pair.impl: pair.verdict for pair in comparison.pairs}
+    assert verdicts == {"gpudash": verdict, "cublas": "same", "cupy": "same"}
+    assert len(comparison.gate(0.1)) == status
+
+
+def test_cases_match_by_their_work_and_prefer_their_own_group():
+    a = log("a", STEADY, [200] * 6, cases=[case(group="x"), case(group="y")])
+    b = log("b", [200] * 6, STEADY, cases=[case(group="y", suite="t"), case(group="renamed")])
+    comparison = Comparison(Session(b), Session(a), ["gpudash"])
+    assert [pair.ratio for pair in comparison.pairs] == [1, 1]
+
+
+def test_the_command_lists_differences_and_fails_on_what_is_missing():
+    log("a", STEADY, STEADY, label="Old GPU")
+    path = log("b", [121] * 6, label="New GPU", cache="warm")
+    with path.open("ab") as file:
+        file.write(b'{"type":"ready","libraries":{"cudnn":"9.9"},"timer_overhead_us":0}\n')
+    assert isinstance(Session(path).ready, Ready)
+    plain = gpudash("compare", "a", "b")
+    lines = [" ".join(line.split()) for line in plain.stdout.splitlines()]
+    assert plain.returncode == 0 and "Rows: 1 slower, 2 same, 3 only in A" in lines
+    assert {"device Old GPU New GPU", "cache cold warm", "cudnn - 9.9"} <= set(lines)
+    assert "gpudash: B takes 1.210× A's time, geomean over 1 case" in lines
+    gated = gpudash("compare", "a", "b", "--fail-slower", 50, "--impl", "gpudash")
+    assert gated.returncode == 1 and "The gate fails: 1 missing from B." in gated.stderr
+
+
+def test_an_incomplete_session_fails_and_nothing_in_common_is_bad_input():
+    log("a", STEADY), log("cut", STEADY, whole=False), log("other", STEADY, cases=[case(7, 7, 7)])
+    statuses = [
+        gpudash("compare", "a", b, "--fail-slower", 10).returncode for b in ("a", "cut", "other")
+    ]
+    assert statuses == [0, 1, 2]

@@ -1,0 +1,164 @@
+"""Typed lines, tables of shapes, and models' configurations."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from gpudash.errors import UserError
+from gpudash.sessions.export import to_csv
+from gpudash.sessions.session import Session
+from gpudash.suites import inline, shape_table
+from gpudash.suites.catalog import find_suite
+from tests.support.logs import NASTY, case, result, write_log
+
+
+def read(name, text):
+    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).write_text(text, newline="")
+    return find_suite(name)
+
+
+def labels(suite):
+    return [f"{each.shape} {each.dtype}" for each in suite.cases]
+
+
+def test_a_line_sweeps_and_saves_as_a_preset_of_the_same_cases():
+    line = "GEMM m=1, 16 n=m K = 64 trans=NT,tn dtype=bf16"
+    typed = find_suite(line)
+    assert labels(typed)[::3] == ["1x1x64 NT bfloat16", "16x16x64 TN bfloat16"]
+    inline.save_as_preset(line, "mine", ["quick"])
+    assert labels(find_suite("mine")) == labels(typed) and typed.cases[0].plot == "m"
+    for name in ("mine", "quick", "../up", ""):
+        with pytest.raises(UserError, match="name"):
+            inline.save_as_preset(line, name, ["quick"])
+    assert labels(find_suite("scalar fn=add value=1.5 shape=3x4")) == ["3x4 add 1.5 float32"]
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("gemn m=1", "did you mean 'gemm'"),
+        ("gemm", "needs the parameter 'm'"),
+        ("gemm m=1 n=2 k", "'k' is not written as name=value"),
+        ("gemm m=1 m=2", "given twice"),
+        ("gemm m=4,096 n=1 k=1", "'096' follows a comma"),
+        ("gemm m=1.5 n=1 k=1", "m = 1.5"),
+        ("gemm m=1 n=1 k=1 trans=X", "not NN, NT"),
+    ],
+)
+def test_a_bad_line_is_refused_with_its_cause(line, said):
+    with pytest.raises(UserError, match=said):
+        find_suite(line)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "m,n,k,batch,dtype,trans\n16,4096,64,1,fp16,NT\n8,32,64,3,bfloat16,NN\n",
+        "\ufeffMy shapes, v2\r\n\r\n K ; Batch Size;M;N;DType;TransA;TransB\r\n"
+        "64;;16;4 096;half;FALSE;TRUE\r\n;;;\r\n64;3,0;8;32;torch.bfloat16;0;0\r\n",
+        "B\tN\tM\tK\tprecision\tta\ttb\n# note\n1\t4096.0\t16\t64\tFP16\tN\tT\n"
+        "B\tN\tM\tK\tprecision\tta\ttb\n3\t32\t8\t64\tbf16\tn\tn",
+        'm, n, k, dtype, trans_b, b,\n16, "4,096", 64, f16, yes, 1,\n8, 32, 64, bf16, , 3,\n',
+    ],
+)
+def test_tables_as_people_keep_them_read_alike(text):
+    suite = read("a.csv", text)
+    assert (
+        labels(suite) == ["16x4096x64 NT float16", "b3 8x32x64 NN bfloat16"] and not suite.notices
+    )
+
+
+def test_unused_columns_and_a_missing_dtype_are_named():
+    unused, assumed = read("a.csv", "M,K,N,Bias,note\n1,2,3,,x\n").notices
+    assert unused.endswith("not used: Bias, note") and "float32" in assumed
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("m,n,k\n\n1,x,3", r"line 3, column 2 \(n\): 'x' is not a whole number"),
+        ("m,n,k\n1,2", r"line 2, column 3 \(k\): it is empty"),
+        ("m,n,k\n1,2,0", "above zero"),
+        ("m;n;k\n1;2;1,024", r"column 3 \(k\): '1,024' may be a fraction or 1024"),
+        ("m,n,k\n1.000,2,3", "may be a fraction or 1000"),
+        ("m,n,k\n1,4,096,3", "line 2, column 4: the header has only 3"),
+        ("m,n,k,dtype\n1,2,3,int8", r"column 4 \(dtype\): unknown dtype 'int8'"),
+        ("m,n,k,dtype\n1,2,3,", "it is empty"),
+        ("m,n,k,ta\n1,2,3,maybe", "not N or T"),
+        ("m,n,k,ta,trans\n1,2,3,T,NN", "column 5 .* contradicts"),
+        ("m,n,k,M\n1,2,3,4", "line 1, column 4: 'm' and 'M' both give m"),
+        ("m,n\n1,2", "no column k"),
+        ("1,2,3", "no row names m, n and k"),
+        ("m,n,k\n", "no shapes under the header"),
+    ],
+)
+def test_a_bad_or_ambiguous_cell_gets_its_line_and_column(text, said):
+    with pytest.raises(UserError, match=said):
+        read("a.csv", text)
+
+
+def test_a_table_past_the_limit_is_refused_before_any_case_is_made(monkeypatch):
+    monkeypatch.delattr(shape_table, "make_case")
+    with pytest.raises(UserError, match="limit of 100,000"):
+        read("a.csv", "m,n,k\n" + "".join(f"{m},1,1\n" for m in range(1, 100_002)))
+
+
+def test_an_export_reads_back_as_its_suite():
+    cases = [*find_suite("quick").cases, *(case(group=name) for name in NASTY)]
+    session = Session(write_log(cases, *(result(at, 1, 2, 3) for at in range(len(cases)))))
+    back = read("out.csv", to_csv(session))
+    assert [each.identity() for each in back.cases] == [each.identity() for each in cases]
+
+
+LLAMA = {
+    "model_type": "llama",
+    "hidden_size": 4096,
+    "intermediate_size": 14336,
+    "num_attention_heads": 32,
+    "num_key_value_heads": 8,
+    "vocab_size": 128256,
+    "torch_dtype": "bfloat16",
+}
+GPT2 = {"model_type": "gpt2", "n_embd": 768, "n_head": 12, "n_inner": None, "vocab_size": 50257}
+
+
+def decoding(config):
+    suite = read("model/config.json", json.dumps(config))
+    return [each.shape for each in suite.cases if each.params["m"] == 1]
+
+
+def test_a_llama_gives_the_llm_presets_cases():
+    decoding(LLAMA)
+    preset = [each for each in find_suite("llm").cases if each.group.startswith("8b")]
+    model = find_suite("model")
+    assert [(c.params, c.dtype) for c in model.cases] == [(c.params, c.dtype) for c in preset]
+    assert model.name == "model" and list(model.groups()) == ["decode", "prefill"]
+
+
+def test_gpt2_has_no_gate_and_keeps_its_weights_the_other_way_round():
+    wanted = ["1x2304x768 NN", "1x768x768 NN", "1x3072x768 NN", "1x768x3072 NN", "1x50257x768 NT"]
+    assert decoding(GPT2) == wanted
+    assert decoding(GPT2 | {"model_type": "gpt_bigcode", "multi_query": True})[0] == "1x896x768 NT"
+
+
+def test_an_explicit_head_size_sets_the_attentions_width():
+    config = {"text_config": LLAMA | {"head_dim": 256}}
+    assert decoding(config)[:2] == ["1x12288x4096 NT", "1x4096x8192 NT"]
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ({"model_type": "mixtral", "num_local_experts": 8}, "mixtral is not understood.*experts"),
+        ({"model_type": "bert", "hidden_act": "gelu"}, "bert is not understood"),
+        ({"kv_lora_rank": 512}, "latent attention"),
+        ({"vocab_size": None}, "no vocab_size"),
+        ({"hidden_size": "big"}, "expected a whole number"),
+        ({"num_attention_heads": 7}, "give head_dim"),
+    ],
+)
+def test_a_model_that_is_not_understood_is_refused(change, said):
+    with pytest.raises(UserError, match=said):
+        decoding(LLAMA | change)

@@ -1,0 +1,187 @@
+"""What `gpudash new` writes, and the examples. The CUDA ones run in the emulator."""
+
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from gpudash import api
+from gpudash.cli.starters import trial_suite, write_starter
+from gpudash.devices import cuda_files
+from gpudash.devices.cpu import CpuDevice
+from gpudash.devices.nvrtc import CompileError
+from gpudash.errors import Declined, UserError
+from gpudash.impls.base import Problem
+from gpudash.impls.users import launching
+from gpudash.impls.users.functions import UserFunction
+from gpudash.impls.users.loading import Loader
+from gpudash.ops.case import OPERATIONS
+from gpudash.suites.inline import read_inline
+from tests.emulator.launcher import Emulator
+from tests.support.awkward import AWKWARD
+from tests.support.machine import ROOT
+from tests.support.products import EmulatedDevice, bench_for, product
+
+EXAMPLES = ROOT / "examples"
+
+
+class OnDevice(np.ndarray):
+    @property
+    def data(self):
+        return SimpleNamespace(ptr=self.ctypes.data)
+
+
+@pytest.fixture
+def loader(monkeypatch):
+    monkeypatch.setattr(sys, "addaudithook", lambda _: None)  # it could never be removed
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(sys, "dont_write_bytecode", sys.dont_write_bytecode)
+    return Loader(lambda _: None)
+
+
+@pytest.fixture
+def emulated(monkeypatch):
+    """NVRTC compiles a kernel and says what it takes; the emulator runs it with those arguments."""
+    reachable, sources = [], {}
+
+    def compile_file(path, name, defines, arch):
+        compiled = cuda_files.compile_file(path, name, defines, arch)
+        macros = "".join(f"#define {key} {value}\n" for key, value in defines)
+        sources[compiled.cubin.path] = macros + path.read_text()
+        return compiled
+
+    def load(cubin, symbol):
+        def function(grid, block, args, shared_mem):
+            Emulator().execute(
+                sources[cubin], symbol, grid, *block, args, shared_mem, extra=reachable
+            )
+
+        return function
+
+    def empty(shape, dtype):
+        reachable.append(np.empty(shape, dtype).view(OnDevice))
+        return reachable[-1]
+
+    def broadcast_to(array, shape):
+        return np.broadcast_to(array, shape, subok=True)
+
+    cupy = SimpleNamespace(empty=empty, moveaxis=np.moveaxis, broadcast_to=broadcast_to)
+    monkeypatch.setitem(sys.modules, "cupy", cupy)
+    monkeypatch.setattr(launching, "compile_file", compile_file)
+    monkeypatch.setattr(api, "launch", launching.UserKernels("sm_90a", load, lambda _: None).launch)
+    return reachable
+
+
+def problems(loader, path, name, operation, dtype, reachable=None):
+    """What is wrong with each configuration's result, or None if the case is declined."""
+    device = CpuDevice() if reachable is None else EmulatedDevice()
+    bench, impl = bench_for(operation, dtype, device), UserFunction(device, loader, path, name)
+    problem = bench.problem
+    if reachable is not None:
+        *inputs, out = reachable[:] = [e.view(OnDevice) for e in (*problem.inputs, problem.out)]
+        problem = Problem(operation, problem.dtype, tuple(inputs), out)
+    impl.load()
+    try:
+        return [
+            bench.run_once(e.bind()) or bench.verdict().problem for e in impl.candidates(problem)
+        ]
+    except Declined:
+        return None
+
+
+def check_starter(loader, op, device, dtypes, reachable=None):
+    path = write_starter(op, "mine", device)[0].absolute()
+    cases = sorted((e for e in AWKWARD if e.name == op), key=lambda e: e.output().elements)
+    found = [
+        problems(loader, path, "mine", operation, dtype, reachable)
+        for turn, operation in enumerate(
+            cases[:24] or [product(5, 7, 33, [2, 3] if op == "bmm" else None, trans_b=True)]
+        )
+        for dtype in (dtypes if len(cases) < 2 else [dtypes[turn % len(dtypes)]])
+    ]
+    assert [""] in found and all(each in ([""], None) for each in found)
+
+
+@pytest.mark.parametrize("op", OPERATIONS)
+def test_the_numpy_starter_is_right(loader, op):
+    check_starter(loader, op, "cpu", ["float32", "float16", "float64", "bfloat16"])
+    trial = read_inline(trial_suite(op)).cases[0].operation()
+    assert problems(loader, Path("mine.py").absolute(), "mine", trial, "float32") == [""]
+
+
+@pytest.mark.parametrize("op", OPERATIONS)
+def test_the_cuda_starter_is_right(loader, emulated, op, request):
+    every = request.config.getoption("--all-variants")
+    check_starter(loader, op, "cuda", ["float32", "bfloat16"][: 1 + every], emulated)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float64"])
+def test_the_cuda_example_is_right_in_every_configuration(loader, emulated, dtype):
+    operation = product(33, 9, 41, trans_a=True, out_order="col")
+    found = problems(loader, EXAMPLES / "tiled_gemm.py", "tiled", operation, dtype, emulated)
+    assert found == [""] * 3
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_the_pytorch_example_works_on_the_cases_own_memory(loader, dtype):
+    pytest.importorskip("torch")
+    for operation in (product(5, 7, 33, trans_b=True), product(5, 7, 33, [2], order="col")):
+        assert problems(loader, EXAMPLES / "torch_gemm.py", "pytorch", operation, dtype) == [""]
+
+
+def test_the_triton_example_in_its_interpreter(loader, monkeypatch):
+    monkeypatch.setenv("TRITON_INTERPRET", "1")
+    pytest.importorskip("triton")
+    operation = read_inline("softmax shape=3x100").cases[0].operation()
+    found = problems(loader, EXAMPLES / "triton_softmax.py", "row_softmax", operation, "float16")
+    assert found == [""] * 3
+
+
+def test_new_overwrites_nothing_and_refuses_a_name_that_would_not_work():
+    Path("mine.cu").write_text("precious")
+    for name, said in (("mine", "exists already"), ("a-b", "cannot name"), ("blocks", "itself")):
+        with pytest.raises(UserError, match=said):
+            write_starter("gemm", name, "cuda")
+    assert Path("mine.cu").read_text() == "precious" and not list(Path().glob("*.py"))
+
+
+def launched(source, *args):
+    Path("k.cu").write_text(source)
+    calls, used = [], []
+
+    def load(*_):
+        return lambda grid, block, values, shared_mem: calls.append(values)
+
+    kernel = api.CudaKernel(Path("k.cu").absolute(), None, ())
+    launching.UserKernels("sm_80", load, used.append).launch(kernel, 1, (32, 1), args, 0)
+    return calls[0], [path.name for path in used]
+
+
+def test_numbers_take_the_sizes_that_the_kernel_declares():
+    source = """#include <cuda_fp16.h>
+        __global__ void k(__half* p, int a, long long b, float c, double d, bool e) {
+            *p = a + b + c + d + e; }"""
+    array = np.zeros(3, np.float16).view(OnDevice)
+    values, _ = launched(source, array, -1, 2, 3, 0.5, True)
+    assert [each.dtype.str[1:] for each in values] == ["u8", "i4", "u8", "f4", "f8", "u1"]
+    for args, said in (
+        ((array,), "takes 6 arguments, not 1"),
+        ((array, 0.5, 2, 3, 4, 5), "argument 2 of k.cu: 0.5 is not an integer"),
+        ((array, 2**40, 2, 3, 4, 5), "argument 2 of k.cu: .*out of bounds"),
+        ((np.zeros(3), 1, 2, 3, 4, 5), "a ndarray is no number, CuPy array or tensor"),
+    ):
+        with pytest.raises(UserError, match=said):
+            launched(source, *args)
+
+
+def test_a_header_is_a_source_and_its_errors_have_their_file_and_line():
+    source = '#include "part.cuh"\nextern "C" __global__ void k(Word w) {}'
+    for name, size in (("int", 4), ("long long", 8)):
+        Path("part.cuh").write_text(f"using Word = {name};")
+        (value,), used = launched(source, 1)
+        assert value.nbytes == size and used == ["k.cu", "part.cuh"]
+    Path("part.cuh").write_text("\nusing Word = oops;")
+    with pytest.raises(CompileError, match=r"part\.cuh\(2\): error.*oops"):
+        launched(source, 1)
