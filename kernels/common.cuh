@@ -15,6 +15,8 @@ using u64 = unsigned long long;
 // The half types are storage only. Arithmetic happens in float32 or on tensor cores.
 struct float16 { u16 bits; };
 struct bfloat16 { u16 bits; };
+// A float32 that tensor cores multiply with its last 13 bits dropped.
+struct tf32 { float value; };
 using float32 = float;
 using float64 = double;
 
@@ -58,14 +60,22 @@ template <> struct AccumulatorOf<double> { using type = double; };
 template <class T> using Accumulator = typename AccumulatorOf<T>::type;
 
 template <class T>
-DEVICE T round_to(Accumulator<T> value) { return value; }
+DEVICE T round_to(Accumulator<T> value) { return {value}; }
 template <>
 DEVICE float16 round_to<float16>(float value) { return {ptx::to_f16(value)}; }
 template <>
 DEVICE bfloat16 round_to<bfloat16>(float value) { return {ptx::to_bf16(value)}; }
 
+// Rounds two neighbours into shared memory.
+template <class T>
+DEVICE void store_pair(T* to, float left, float right) {
+  if constexpr (sizeof(T) == 2) *reinterpret_cast<u32*>(to) = ptx::to_pair(T{}, left, right);
+  else store_shared<2>(to, {{{left}, {right}}});
+}
+
 DEVICE float widen(float16 value) { return ptx::from_f16(value.bits); }
 DEVICE float widen(bfloat16 value) { return __uint_as_float(u32(value.bits) << 16); }
+DEVICE float widen(tf32 value) { return value.value; }
 DEVICE float widen(float value) { return value; }
 DEVICE double widen(double value) { return value; }
 

@@ -1,4 +1,4 @@
-// An implicit-GEMM convolution in float16 or bfloat16, on mma_gemm's main loop. See patches.cuh.
+// An implicit-GEMM convolution in float16, bfloat16 or TF32, on mma_gemm's main loop. See patches.cuh.
 #include <gemm/mma_tile.cuh>
 // After the main loop, whose Sums it uses.
 #include <conv/patches.cuh>
@@ -13,10 +13,10 @@ struct PixelFetcher {
 
   DEVICE PixelFetcher(const T* x, const Window& window, u32 channels, u32 pixel, int lines, u32 k)
       : patches(x, window, channels, pixel + Dense::first_line(), lines - Dense::first_line(),
-                k + Dense::chunk() * 8) {}
+                k + Dense::chunk() * PER_CHUNK) {}
 
   DEVICE void fetch(unsigned char* stage, int depth) {
-    patches.next_step(Dense::chunk() * 8 < depth, [&](int pass, const T* from, bool exists) {
+    patches.next_step(Dense::chunk() * PER_CHUNK < depth, [&](int pass, const T* from, bool exists) {
       const int line = Dense::first_line() + pass * Dense::LINES_PER_PASS;
       ptx::copy_async(stage + Dense::Stage::offset(line, Dense::chunk()), from, exists);
     });
@@ -24,7 +24,7 @@ struct PixelFetcher {
 };
 
 extern "C" __global__ void __launch_bounds__(THREADS, 1)
-mma_conv(const T* __restrict__ x, const u16* __restrict__ weights, const T* __restrict__ bias,
+mma_conv(const T* __restrict__ x, const T* __restrict__ weights, const T* __restrict__ bias,
          void* __restrict__ out, Window window, i64 m, i64 n, i64 k, i64 channels, i64 k_per_slice) {
   convolve<WeightFetcher, PixelFetcher>(x, weights, bias, out, window, m, n, k, channels, k_per_slice);
 }

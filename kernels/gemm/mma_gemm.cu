@@ -1,11 +1,11 @@
-// C = A * B in float16 or bfloat16 on tensor cores. A block computes one tile of row-major C.
+// C = A * B in float16, bfloat16 or TF32 on tensor cores. A block computes one tile of row-major C.
 //
 // A and B must have lines that are a multiple of 16 bytes, zero past their length: the plan sends
 // any other operand through pad_lines first. m, n and k are free.
 #include <gemm/mma_tile.cuh>
 
 extern "C" __global__ void __launch_bounds__(THREADS, 1)
-mma_gemm(const u16* __restrict__ a, const u16* __restrict__ b, void* __restrict__ out, i64 m, i64 n,
+mma_gemm(const T* __restrict__ a, const T* __restrict__ b, void* __restrict__ out, i64 m, i64 n,
          i64 k, i64 lda, i64 ldb, i64 k_per_slice) {
   const Tile tile = find_tile<TILE_M, TILE_N>(m, n, k, k_per_slice);
   MmaFetcher<TILE_M, TILE_K, A_K_MAJOR, THREADS, Size> from_a(

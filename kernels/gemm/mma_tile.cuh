@@ -8,7 +8,7 @@
 
 constexpr int THREADS = 32 * WARPS_M * WARPS_N;
 constexpr int WARP_M = TILE_M / WARPS_M, WARP_N = TILE_N / WARPS_N;
-constexpr int STEPS = TILE_K / 16;
+constexpr int STEPS = TILE_K / MMA_K;
 static_assert(STEPS % 2 == 0 && STAGES >= 3 && WARP_M % 16 == 0 && WARP_N % 16 == 0);
 
 using Size = SizeOf<WIDE>::type;
@@ -28,10 +28,10 @@ struct Fragments {
   DEVICE void load(const unsigned char* stage, int step) {
 #pragma unroll
     for (int i = 0; i < WARP_M / 16; ++i)
-      StageA::load_fragment<true>(a[i], stage, warp_row() + 16 * i, 16 * step);
+      StageA::load_fragment<true>(a[i], stage, warp_row() + 16 * i, MMA_K * step);
 #pragma unroll
     for (int j = 0; j < WARP_N / 16; ++j)
-      StageB::load_fragment<false>(b[j], stage + StageA::BYTES, warp_column() + 16 * j, 16 * step);
+      StageB::load_fragment<false>(b[j], stage + StageA::BYTES, warp_column() + 16 * j, MMA_K * step);
   }
 
   DEVICE void multiply(Sums& sums) const {
@@ -69,31 +69,32 @@ DEVICE void store_partial_sums(const Sums& sums, float* out, i64 n, const Tile& 
 
 // A lane holds only two neighbours, so the tile goes through shared memory to leave in wide rows.
 constexpr int STAGED_LD = TILE_N + 8;
-static_assert(TILE_M * STAGED_LD * 2 <= STAGES * STAGE_BYTES);
+static_assert(TILE_M * STAGED_LD * sizeof(T) <= STAGES * STAGE_BYTES);
 
 template <int WIDTH>
-DEVICE void store_rows(const u16* staged, u16* out, i64 n, const Tile& tile) {
+DEVICE void store_rows(const T* staged, T* out, i64 n, const Tile& tile) {
   constexpr int PER_ROW = TILE_N / WIDTH;
 #pragma unroll 4
   for (int i = threadIdx.x; i < TILE_M * PER_ROW; i += THREADS) {
     // Where several short rows are read at once, they are those that lie in different banks.
-    constexpr int AT_ONCE = TILE_N < 64 ? 64 / TILE_N : 1;
+    constexpr int AT_ONCE = TILE_N < 8 * PER_CHUNK ? 8 * PER_CHUNK / TILE_N : 1;
     const int turn = i / PER_ROW, column = i % PER_ROW * WIDTH;
-    const int row = turn / 8 * 8 + turn % AT_ONCE * (8 / AT_ONCE) + turn % 8 / AT_ONCE;
+    const int row = turn / PER_CHUNK * PER_CHUNK + turn % AT_ONCE * (PER_CHUNK / AT_ONCE) +
+                    turn % PER_CHUNK / AT_ONCE;
     if (row < tile.rows && column < tile.columns)
       store_global(out + row * n + column, load_pack<WIDTH>(staged + row * STAGED_LD + column));
   }
 }
 
-DEVICE void store_rounded(const Sums& sums, u16* out, i64 n, const Tile& tile) {
-  u16* staged = reinterpret_cast<u16*>(shared_memory);
+DEVICE void store_rounded(const Sums& sums, T* out, i64 n, const Tile& tile) {
+  T* staged = reinterpret_cast<T*>(shared_memory);
   __syncthreads();
   for_each_pair(sums, [&](int row, int column, float left, float right) {
-    *reinterpret_cast<u32*>(staged + row * STAGED_LD + column) = ptx::to_pair(T{}, left, right);
+    store_pair(staged + row * STAGED_LD + column, left, right);
   });
   __syncthreads();
-  if (n % 8 == 0) store_rows<8>(staged, out, n, tile);
-  else if (n % 4 == 0) store_rows<4>(staged, out, n, tile);
+  if (n % PER_CHUNK == 0) store_rows<PER_CHUNK>(staged, out, n, tile);
+  else if (n % (PER_CHUNK / 2) == 0) store_rows<PER_CHUNK / 2>(staged, out, n, tile);
   else store_rows<1>(staged, out, n, tile);
 }
 
@@ -146,5 +147,5 @@ DEVICE void multiply_tile(Sums& sums, FetcherA& from_a, FetcherB& from_b, Size t
 
 DEVICE void store_tile(const Sums& sums, void* out, i64 n, const Tile& tile) {
   if (gridDim.y > 1) store_partial_sums(sums, static_cast<float*>(out) + tile.out_offset, n, tile);
-  else store_rounded(sums, static_cast<u16*>(out) + tile.out_offset, n, tile);
+  else store_rounded(sums, static_cast<T*>(out) + tile.out_offset, n, tile);
 }

@@ -1,4 +1,4 @@
-// Warp-wide tensor core instructions for the half types. They need sm_80.
+// Warp-wide tensor core instructions for the half types and TF32. They need sm_80.
 #pragma once
 
 namespace ptx {
@@ -21,16 +21,17 @@ DEVICE void load_matrices(u32 (&to)[4], const void* row) {
   }
 }
 
-// sum (16x8, float32) += a (16x16) * b (16x8)
-#define DEFINE_MMA(TYPE, NAME)                                                             \
+// sum (16x8, float32) += a (16xK) * b (Kx8), where K is 32 bytes of values.
+#define DEFINE_MMA(TYPE, K, NAME)                                                          \
   DEVICE void mma(TYPE, float (&sum)[4], const u32 (&a)[4], u32 b0, u32 b1) {              \
-    asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." NAME "." NAME ".f32 "            \
+    asm volatile("mma.sync.aligned.m16n8k" K ".row.col.f32." NAME "." NAME ".f32 "         \
                  "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"         \
                  : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])                  \
                  : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));          \
   }
-DEFINE_MMA(float16, "f16")
-DEFINE_MMA(bfloat16, "bf16")
+DEFINE_MMA(float16, "16", "f16")
+DEFINE_MMA(bfloat16, "16", "bf16")
+DEFINE_MMA(tf32, "8", "tf32")
 #undef DEFINE_MMA
 
 }  // namespace ptx

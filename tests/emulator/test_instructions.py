@@ -25,6 +25,8 @@ def layout(lane_modes, value_modes):
 A = layout([(4, 32), (8, 1)], [(2, 16), (2, 8), (2, 128)])
 B = layout([(4, 16), (8, 1)], [(2, 8), (2, 64)])
 C = layout([(4, 32), (8, 1)], [(2, 16), (2, 8)])
+A_TF32 = layout([(4, 16), (8, 1)], [(2, 8), (2, 64)])
+B_TF32 = layout([(4, 8), (8, 1)], [(2, 32)])
 # CuTe gives these in bits; here they are in 16-bit elements.
 LOADED = layout([(32, 2)], [(2, 1), (4, 64)])
 LOADED_TRANSPOSED = layout([(4, 16), (8, 1)], [(2, 8), (4, 64)])
@@ -35,17 +37,18 @@ def run(body, parameters, *args, threads=32):
     Emulator().execute(source, "probe", (1,), threads, args, shared_bytes=512)
 
 
-@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
-def test_mma_fragments(dtype):
+@pytest.mark.parametrize("name", ["float16", "bfloat16", "tf32"])
+def test_mma_fragments(name):
+    dtype, k, in_a, in_b = (np.float32, 8, A_TF32, B_TF32) if name == "tf32" else (name, 16, A, B)
     random = np.random.default_rng(0)
-    a, b, c = (random.integers(-9, 9, s).astype(np.float32) for s in ((16, 16), (8, 16), (16, 8)))
+    a, b, c = (random.integers(-9, 9, s).astype(np.float32) for s in ((16, k), (8, k), (16, 8)))
     sums = c.ravel("F")[C]
     body = f"""const int lane = threadIdx.x;
         Pack<float> sum = load_pack<4>(c + 4 * lane);
         const Pack<u32> words = load_pack<4>(a + 4 * lane);
-        ptx::mma({np.dtype(dtype).name}{{}}, sum.at, words.at, b[2 * lane], b[2 * lane + 1]);
+        ptx::mma({name}{{}}, sum.at, words.at, b[2 * lane], b[2 * lane + 1]);
         store_global(c + 4 * lane, sum);"""
-    fragments = (a.ravel("F")[A].astype(dtype), b.ravel("F")[B].astype(dtype))
+    fragments = (a.ravel("F")[in_a].astype(dtype), b.ravel("F")[in_b].astype(dtype))
     run(body, "u32* a, u32* b, float* c", *fragments, sums)
     np.testing.assert_array_equal(sums, (a @ b.T + c).ravel("F")[C])
 

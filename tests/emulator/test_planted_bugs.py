@@ -30,9 +30,9 @@ BUGS = {
         "for_each",
         "race|in flight",
     ),
-    "no barrier after staging": (MMA, "__syncthreads();\n  if (n % 8", "if (n % 8", "race"),
+    "no barrier after staging": (MMA, "__syncthreads();\n  if (n %", "if (n %", "race"),
     "the wrong stage refilled": (MMA, "fetch(vacant)", "fetch(reading)", "race|in flight"),
-    "a wide store to unaligned rows": (MMA, "n % 8 == 0", "n % 4 == 0", "misaligned"),
+    "a wide store to unaligned rows": (MMA, "n % PER_CHUNK == 0", "n % 4 == 0", "misaligned"),
     "a store one row too far": (MMA, "row < tile.rows &&", "row <= tile.rows &&", "out-of-bounds"),
     "a warp that diverges": (
         MMA,
@@ -41,7 +41,12 @@ BUGS = {
         "lanes",
     ),
     "a copy one line too far": (MMA_OPERAND, "line < lines", "line <= lines", "out-of-bounds"),
-    "fragments in the wrong order": (MMA_OPERAND, "IS_A ? fast : slow", "fast", "tolerance"),
+    "fragments in the wrong order": (
+        MMA_OPERAND,
+        "IS_A ? quarter % 2 : quarter / 2",
+        "quarter % 2",
+        "tolerance",
+    ),
     "no barrier between stages": (FMA, "__syncthreads();", "", "race|uninitialised"),
     "one buffer for two stages": (FMA, "STAGE_ELEMENTS - stage", "0", "race"),
     "a barrier that some skip": (

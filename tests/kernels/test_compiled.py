@@ -92,6 +92,7 @@ def test_variant_uses_the_instructions_that_it_was_written_for(variant):
     wanted = {
         "float16": [r"HMMA\.16816\.F32 ", "LDSM", r"LDGSTS\S*\.128"],
         "bfloat16": [r"HMMA\.16816\.F32\.BF16", "LDSM", r"LDGSTS\S*\.128"],
+        "tf32": [r"HMMA\.1688\.F32\.TF32", r"LDGSTS\S*\.128"],
         "float32": ["FFMA", r"LDG\.E\.128"],
         "float64": ["DFMA", r"LDG\.E\.128"],
     }

@@ -32,7 +32,7 @@ def test_every_plan_is_right(awkward):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("dtype", ["float16", "tf32", "float32", "float64"])
 def test_every_convolution_tile_is_right_whole_and_split(dtype, layout):
     conv = operation(
         "conv",

@@ -128,7 +128,7 @@ def in_dtypes(every):
         (each, dtype)
         for turn, each in enumerate(AWKWARD)
         for dtype in (names[:4] if every else [names[turn % 5]])
-    ]
+    ] + [(each, "tf32") for each in AWKWARD if each.multiplies_matrices][:: 1 if every else 3]
 
 
 def awkward_plans(operation, dtype, limits=H100):

@@ -87,9 +87,9 @@ def gemm_plan(
     strides = [product.lda, product.ldb]
     for which, extent in enumerate((product.m, product.n)):
         name, length = operands[which], strides[which]
-        if isinstance(tile, MmaTile) and length % 8:
+        if isinstance(tile, MmaTile) and length * dtype.itemsize % 16:
             lines = product.batch * extent * product.k // length
-            operands[which], strides[which] = f"padded_{name}", 8 * ceil_div(length, 8)
+            operands[which], strides[which] = f"padded_{name}", padded(length, dtype)
             scratch[operands[which]] = lines * strides[which] * dtype.itemsize
             launches.append(pad_lines(name, operands[which], lines, length, dtype))
             config += f" pad-{name}"
@@ -116,9 +116,14 @@ def gemm_plan(
 def sum_slices(product: RowMajorProduct, dtype: DType, slices: int, out: str) -> tuple[Launch, int]:
     """The launch that finishes a split product, and the bytes of its buffer `partial`."""
     elements = product.batch * product.m * product.n
-    kernel = Kernel("gemm/sum_slices.cu", dtype.name)
+    kernel = Kernel("gemm/sum_slices.cu", dtype.stored.name)
     launch = over(kernel, elements, "partial", out, *int64(elements), *int32(slices))
     return launch, slices * elements * dtype.accumulator.itemsize
+
+
+def padded(length: int, dtype: DType) -> int:
+    """The length of a line, rounded up to whole 16-byte chunks."""
+    return ceil_div(length * dtype.itemsize, 16) * 16 // dtype.itemsize
 
 
 def pad_lines(source: str, target: str, lines: int, length: int, dtype: DType) -> Launch:

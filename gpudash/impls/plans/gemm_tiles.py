@@ -1,6 +1,6 @@
 """The tile shapes in which the two main loops are built, for products and for convolutions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from gpudash.devices.launch import Kernel
@@ -86,9 +86,17 @@ _HALF = (
     MmaTile(16, 64, 64, warps_m=1, warps_n=4, stages=6),
     MmaTile(64, 16, 64, warps_m=4, warps_n=1, stages=6),
 )
+
+
+def _in_tf32(tiles: tuple[MmaTile, ...]) -> tuple[MmaTile, ...]:
+    """The same bytes in a stage."""
+    return tuple(replace(tile, k=tile.k // 2) for tile in tiles)
+
+
 TILES: dict[str, tuple[Tile, ...]] = {
     "float16": _HALF,
     "bfloat16": _HALF,
+    "tf32": _in_tf32(_HALF),
     "float32": (
         FmaTile(256, 128, 8, thread_m=16, thread_n=8, blocks_per_sm=1),
         FmaTile(128, 128, 8, thread_m=16, thread_n=8, blocks_per_sm=2),
@@ -114,6 +122,7 @@ _HALF_CONV = tuple(tile for tile in _HALF if 32 * 64 <= tile.m * tile.n <= 64 * 
 CONV_TILES: dict[str, tuple[Tile, ...]] = {
     "float16": _HALF_CONV,
     "bfloat16": _HALF_CONV,
+    "tf32": _in_tf32(_HALF_CONV),
     "float32": (
         FmaTile(128, 64, 16, thread_m=8, thread_n=8, blocks_per_sm=2),
         FmaTile(64, 128, 16, thread_m=8, thread_n=8, blocks_per_sm=2),

@@ -46,12 +46,16 @@ def _plan(op: Lstm, dtype: DType, tile: Tile, slices: int, limits: Limits) -> La
     launches = []
     if batch_last:
         scratch["rows"] = op.steps * units * dtype.itemsize
-        launches.append(transpose_matrices("x", "rows", op.steps, op.hidden, op.batch, dtype))
+        launches.append(
+            transpose_matrices("x", "rows", op.steps, op.hidden, op.batch, dtype.stored)
+        )
     first = _input_product(op, dtype, limits, "rows" if batch_last else "x")
     launches += first.launches
     scratch |= first.scratch_bytes
 
-    gates = Kernel.of("lstm/lstm_gates.cu", dtype.name, SLICED=slices > 1, BATCH_LAST=batch_last)
+    gates = Kernel.of(
+        "lstm/lstm_gates.cu", dtype.stored.name, SLICED=slices > 1, BATCH_LAST=batch_last
+    )
     arrays = (
         "from_inputs",
         "partial" if slices > 1 else "from_state",

@@ -71,12 +71,8 @@ def conv_plans(op: Conv, dtype: DType, limits: Limits) -> list[LaunchPlan]:
     return _within_reach(op, plans)
 
 
-def _padded_channels(op: Conv, dtype: DType) -> int:
-    return ceil_div(op.in_channels * dtype.itemsize, 16) * 16 // dtype.itemsize
-
-
 def as_product(op: Conv, dtype: DType) -> RowMajorProduct:
-    pixels, k = math.prod(op.out_size()), math.prod(op.windows) * _padded_channels(op, dtype)
+    pixels, k = math.prod(op.out_size()), math.prod(op.windows) * gemm.padded(op.in_channels, dtype)
     if op.channels_last:
         return RowMajorProduct(1, op.batch * pixels, op.out_channels, k, True, True, False)
     return RowMajorProduct(op.batch, op.out_channels, pixels, k, True, True, False)
@@ -86,7 +82,7 @@ def implicit_gemm_plan(
     op: Conv, dtype: DType, tile: Tile, slices: int, limits: Limits
 ) -> LaunchPlan:
     """The kernel reads whole chunks of channels, so other inputs are repacked in each call."""
-    product, channels = as_product(op, dtype), _padded_channels(op, dtype)
+    product, channels = as_product(op, dtype), gemm.padded(op.in_channels, dtype)
     launches, scratch, sources = [], {}, ["x", "weights"]
     if not op.channels_last or channels != op.in_channels:
         for which, operand in enumerate(op.inputs()[:2]):
@@ -96,7 +92,7 @@ def implicit_gemm_plan(
                 gemm.pad_lines(name, packed, count * pixels, op.in_channels, dtype)
                 if op.channels_last
                 else transpose_matrices(
-                    name, packed, count, op.in_channels, pixels, dtype, channels
+                    name, packed, count, op.in_channels, pixels, dtype.stored, channels
                 )
             )
             sources[which], scratch[packed] = packed, count * pixels * channels * dtype.itemsize
@@ -132,7 +128,7 @@ def direct_plan(op: Conv, dtype: DType, block: int, per_thread: int, limits: Lim
     constants |= {"CHANNELS_LAST": op.channels_last, "BIAS": op.bias}
     arrays = ("x", "weights", "bias" if op.bias else "x", "out")
     launch = Launch(
-        Kernel.of("conv/direct_conv.cu", dtype.name, **constants),
+        Kernel.of("conv/direct_conv.cu", dtype.stored.name, **constants),
         grid=(ceil_div(pixels, per_thread * _DIRECT_THREADS) * ceil_div(op.out_channels, block),),
         threads=_DIRECT_THREADS,
         args=(*arrays, _window(op), *int64(op.batch, op.in_channels, op.out_channels)),

@@ -33,6 +33,7 @@ Dim3 grid_size();
 void sync_block();
 void load_matrices(std::uint32_t* to, const void* row, bool transpose);
 void mma(Half type, float* sum, const std::uint32_t* a, std::uint32_t b0, std::uint32_t b1);
+void mma_tf32(float* sum, const std::uint32_t* a, std::uint32_t b0, std::uint32_t b1);
 void copy_async(void* to, const void* from, bool exists);
 void commit_copies();
 void wait_copies(int pending);

@@ -49,6 +49,20 @@ void run_load_matrices(Thread* warp) {
     }
 }
 
+template <int K>
+void accumulate(Thread* warp, const float (&a)[16][K], const float (&b)[K][8]) {
+  double products[16][8] = {};
+  for (int row = 0; row < 16; ++row)
+    for (int k = 0; k < K; ++k)
+      for (int column = 0; column < 8; ++column)
+        products[row][column] += double(a[row][k]) * b[k][column];
+  for (int lane = 0; lane < WARP; ++lane)
+    for (int each = 0; each < 4; ++each) {
+      float& sum = static_cast<float*>(warp[lane].result)[each];
+      sum = truncated(sum + products[line_of(lane) + each / 2 * 8][position_of(lane) + each % 2]);
+    }
+}
+
 void run_mma(Thread* warp) {
   const float* value = decoded.of[warp->mode];
   float a[16][16], b[16][8];
@@ -61,18 +75,21 @@ void run_mma(Thread* warp) {
       for (int word = 0; word < 2; ++word)
         b[k + word * 8][line] = value[warp[lane].words[word] >> 16 * half & 0xffff];
     }
-  double products[16][8] = {};
-  for (int row = 0; row < 16; ++row)
-    for (int k = 0; k < 16; ++k)
-      for (int column = 0; column < 8; ++column)
-        products[row][column] += double(a[row][k]) * b[k][column];
-  for (int lane = 0; lane < WARP; ++lane)
-    for (int each = 0; each < 4; ++each) {
-      float& sum = static_cast<float*>(warp[lane].result)[each];
-      const double exact = sum + products[line_of(lane) + each / 2 * 8][position_of(lane) + each % 2];
-      sum = float(exact);
-      if (std::abs(sum) > std::abs(exact)) sum = std::nextafter(sum, 0.0f);  // tensor cores truncate
-    }
+  accumulate(warp, a, b);
+}
+
+// A lane holds one value of line lane / 4 in each word, at position lane % 4.
+void run_mma_tf32(Thread* warp) {
+  auto value = [](std::uint32_t bits) { return __uint_as_float(bits & 0xffffe000); };
+  float a[16][8], b[8][8];
+  for (int lane = 0; lane < WARP; ++lane) {
+    const auto* a_words = static_cast<const std::uint32_t*>(warp[lane].operand);
+    for (int word = 0; word < 4; ++word)
+      a[line_of(lane) + word % 2 * 8][lane % 4 + word / 2 * 4] = value(a_words[word]);
+    for (int word = 0; word < 2; ++word)
+      b[lane % 4 + word * 4][line_of(lane)] = value(warp[lane].words[word]);
+  }
+  accumulate(warp, a, b);
 }
 
 void run_shuffle(Thread* warp) {
@@ -80,6 +97,12 @@ void run_shuffle(Thread* warp) {
 }
 
 }  // namespace
+
+float truncated(double exact) {
+  const float nearest = float(exact);
+  const bool too_far = std::abs(nearest) > std::abs(exact);
+  return __uint_as_float(__builtin_bit_cast(std::uint32_t, nearest) - too_far);
+}
 
 float from_f16(std::uint16_t bits) { return decoded.of[int(Half::f16)][bits]; }
 
@@ -124,6 +147,15 @@ void mma(Half type, float* sum, const std::uint32_t* a, std::uint32_t b0, std::u
   thread.words[1] = b1;
   thread.mode = int(type);
   join_warp(CALLER, run_mma);
+}
+
+void mma_tf32(float* sum, const std::uint32_t* a, std::uint32_t b0, std::uint32_t b1) {
+  Thread& thread = threads[current];
+  thread.result = sum;
+  thread.operand = a;
+  thread.words[0] = b0;
+  thread.words[1] = b1;
+  join_warp(CALLER, run_mma_tf32);
 }
 
 // The copy lands as late as it may: at the wait that covers it. Until then its target is off limits.

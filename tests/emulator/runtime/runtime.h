@@ -76,6 +76,9 @@ void pass_barrier();
 void check_access(const void* where, const void* address, std::size_t bytes, bool write);
 void set_in_flight(const void* address, bool in_flight);
 
+// instructions.cpp
+float truncated(double exact);  // as tensor cores round their sums
+
 // requests.cpp
 void note_shared_access(const void* where, std::size_t offset, std::size_t bytes);
 void note_global_access(const void* where, std::uintptr_t address, std::size_t bytes);

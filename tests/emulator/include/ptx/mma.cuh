@@ -11,4 +11,7 @@ DEVICE void mma(float16, float (&sum)[4], const u32 (&a)[4], u32 b0, u32 b1) {
 DEVICE void mma(bfloat16, float (&sum)[4], const u32 (&a)[4], u32 b0, u32 b1) {
   emulator::mma(emulator::Half::bf16, sum, a, b0, b1);
 }
+DEVICE void mma(tf32, float (&sum)[4], const u32 (&a)[4], u32 b0, u32 b1) {
+  emulator::mma_tf32(sum, a, b0, b1);
+}
 }  // namespace ptx
