@@ -24,6 +24,8 @@ using float64 = double;
 
 extern __shared__ __align__(128) unsigned char shared_memory[];
 
+constexpr u32 ALL_LANES = 0xffffffff;
+
 // N values that move in one instruction.
 template <class T, int N = 16 / sizeof(T)>
 struct alignas(sizeof(T) * N) Pack {
@@ -40,6 +42,14 @@ template <int N, class T>
 DEVICE Pack<T, N> load_pack(const T* from) {
   using Word = typename WordOf<sizeof(T) * N>::type;
   const Word word = *reinterpret_cast<const Word*>(from);
+  return reinterpret_cast<const Pack<T, N>&>(word);
+}
+
+// For what another block of this launch wrote.
+template <int N, class T>
+DEVICE Pack<T, N> load_past_l1(const T* from) {
+  using Word = typename WordOf<sizeof(T) * N>::type;
+  const Word word = __ldcg(reinterpret_cast<const Word*>(from));
   return reinterpret_cast<const Pack<T, N>&>(word);
 }
 

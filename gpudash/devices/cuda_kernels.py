@@ -34,11 +34,19 @@ class Launcher:
         if any(isinstance(arg, CallNumber) for arg in launch.args):
             return lambda: function(grid, block, resolve(launch.args, arrays), shared_mem=shared)
         args = resolve(launch.args, arrays)
-        return lambda: function(grid, block, args, shared_mem=shared)
+
+        # A tensor map holds a bare address, so the call itself has to keep the arrays alive.
+        def call(_arrays: Mapping[str, Array] = arrays) -> None:
+            function(grid, block, args, shared_mem=shared)
+
+        return call
 
     def bind(self, plan: LaunchPlan, operands: Mapping[str, Array]) -> Call:
         """The call owns its scratch memory, which is freed with it."""
-        scratch = {name: cupy.empty(size, np.uint8) for name, size in plan.scratch_bytes.items()}
+        scratch = {
+            name: (cupy.zeros if name in plan.zeroed else cupy.empty)(size, np.uint8)
+            for name, size in plan.scratch_bytes.items()
+        }
         calls = [self.bind_launch(launch, {**operands, **scratch}) for launch in plan.launches]
 
         def run() -> None:

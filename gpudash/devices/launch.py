@@ -71,7 +71,20 @@ class CallNumber:
     """A 64-bit argument that differs in every call."""
 
 
-Argument = str | Scalar | Words | CallNumber
+class TensorMap(NamedTuple):
+    """What TMA needs to know of a batch of matrices of 2-byte values. The fastest axis is first."""
+
+    array: str
+    sizes: tuple[int, int, int]
+    line_stride: int
+    """In values. The matrices follow one another with no gap."""
+    box: tuple[int, int]
+    """What one copy moves. Its lines are swizzled over their own 32, 64 or 128 bytes."""
+
+
+NULL = Scalar("uint64", 0)
+
+Argument = str | Scalar | Words | CallNumber | TensorMap
 """A string is the address of the operand or the scratch buffer of that name."""
 
 
@@ -95,12 +108,16 @@ class LaunchPlan:
     """Why this GPU cannot run it."""
     family: str = ""
     """It names variants that would fail together, such as "wgmma". The plain ones have none."""
+    zeroed: frozenset[str] = frozenset()
+    """The scratch buffers that must start as zeros. Every call leaves them so."""
 
 
 def unfit_reason(launches: tuple[Launch, ...], capability: tuple[int, int], limits: Limits) -> str:
     if limits.capability < capability:
         needed, present = (".".join(map(str, each)) for each in (capability, limits.capability))
         return f"needs compute capability {needed}; this GPU has {present}"
+    if capability == (9, 0) != limits.capability:  # later GPUs dropped wgmma
+        return "needs compute capability 9.0 exactly"
     for launch in launches:
         if launch.shared_bytes > limits.shared_bytes:
             return (

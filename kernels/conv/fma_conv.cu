@@ -27,6 +27,8 @@ struct PixelFetcher : WeightFetcher<EXTENT> {
 
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
 fma_conv(const T* __restrict__ x, const T* __restrict__ weights, const T* __restrict__ bias,
-         T* __restrict__ out, Window window, i64 m, i64 n, i64 k, i64 channels, i64 k_per_slice) {
-  convolve<WeightFetcher, PixelFetcher>(x, weights, bias, out, window, m, n, k, channels, k_per_slice);
+         T* __restrict__ out, Window window, i64 m, i64 n, i64 k, i64 channels, i64 k_per_slice,
+         T* partial, u32* arrivals) {
+  convolve<WeightFetcher, PixelFetcher>(x, weights, bias, out, window, m, n, k, channels, k_per_slice,
+                                        partial, arrivals);
 }

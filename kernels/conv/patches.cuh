@@ -55,8 +55,9 @@ struct Patches {
 // The whole kernel, given the two kinds of fetcher of one of the main loops.
 template <template <int> class Weights, template <int> class Pixels, class Element, class Out>
 DEVICE void convolve(const T* x, const Element* weights, const T* bias, Out* out,
-                     const Window& window, i64 m, i64 n, i64 k, i64 channels, i64 k_per_slice) {
-  const Tile tile = find_tile<TILE_M, TILE_N>(m, n, k, k_per_slice);
+                     const Window& window, i64 m, i64 n, i64 k, i64 channels, i64 k_per_slice,
+                     Accumulator<T>* partial, u32* arrivals) {
+  const Tile tile = find_tile<TILE_M, TILE_N>(m, n, k, k_per_slice, arrivals);
   const i64 first_channel = CHANNELS_LAST ? tile.column : tile.row;
   const int out_channels = CHANNELS_LAST ? tile.columns : tile.rows;
   const u32 first_pixel = u32(CHANNELS_LAST ? tile.row : tile.batch * n + tile.column);
@@ -75,5 +76,5 @@ DEVICE void convolve(const T* x, const Element* weights, const T* bias, Out* out
   }
   if constexpr (CHANNELS_LAST) multiply_tile(sums, from_pixels, from_weights, tile.depth);
   else multiply_tile(sums, from_weights, from_pixels, tile.depth);
-  store_tile(sums, out, n, tile);
+  finish_tile(sums, out, n, tile, partial, arrivals);
 }

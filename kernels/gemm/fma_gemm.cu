@@ -5,11 +5,11 @@
 
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
 fma_gemm(const T* __restrict__ a, const T* __restrict__ b, T* __restrict__ out, i64 m, i64 n, i64 k,
-         i64 lda, i64 ldb, i64 k_per_slice) {
-  const Tile tile = find_tile<TILE_M, TILE_N>(m, n, k, k_per_slice);
+         i64 lda, i64 ldb, i64 k_per_slice, T* partial, u32* arrivals) {
+  const Tile tile = find_tile<TILE_M, TILE_N>(m, n, k, k_per_slice, arrivals);
   OperandA from_a(corner<A_K_MAJOR>(a, m, k, lda, tile.row, tile), lda, tile.rows);
   OperandB from_b(corner<B_K_MAJOR>(b, n, k, ldb, tile.column, tile), ldb, tile.columns);
   Sums sums = {};
   multiply_tile(sums, from_a, from_b, tile.depth);
-  store_tile(sums, out, n, tile);
+  finish_tile(sums, out, n, tile, partial, arrivals);
 }

@@ -5,6 +5,7 @@
 // multiplied, the next is read into registers and stashed in the other stage.
 #pragma once
 #include <gemm/fma_operand.cuh>
+#include <gemm/join.cuh>
 #include <gemm/tile.cuh>
 
 constexpr int WIDTH = 16 / sizeof(T);
@@ -14,7 +15,8 @@ static_assert(THREAD_M % WIDTH == 0 && THREAD_N % WIDTH == 0 && DOWN % LANES_DOW
 
 using Size = SizeOf<WIDE>::type;
 using OperandA = FmaOperand<T, TILE_M, TILE_K, A_K_MAJOR, THREADS, Size>;
-using OperandB = FmaOperand<T, TILE_N, TILE_K, B_K_MAJOR, THREADS, Size>;
+// Threads share out a stage evenly, so a tile 40 wide is staged as if it were 64.
+using OperandB = FmaOperand<T, TILE_N == 40 ? 64 : TILE_N, TILE_K, B_K_MAJOR, THREADS, Size>;
 constexpr int STAGE_ELEMENTS = OperandA::STAGE_ELEMENTS + OperandB::STAGE_ELEMENTS;
 
 using Sums = Pack<T>[THREAD_M][THREAD_N / WIDTH];
@@ -102,4 +104,10 @@ DEVICE void multiply_tile(Sums& sums, FetcherA& from_a, FetcherB& from_b, Size t
     multiply(sums, stages + stage);
     if (last) break;
   }
+}
+
+DEVICE void finish_tile(Sums& sums, T* out, i64 n, const Tile& tile, T* partial, u32* arrivals) {
+  if constexpr (CAN_JOIN<Sums>)
+    if (arrivals && !join_grid(sums, partial, arrivals)) return;
+  store_tile(sums, out, n, tile);
 }

@@ -48,31 +48,50 @@ struct MmaStage {
   }
 };
 
-// Walks along k, filling one stage per call. What lies outside the operand arrives as zeros.
-template <int EXTENT, int DEPTH, bool K_MAJOR, int THREADS, class Size>
+// Walks along k, filling one stage per call, in pieces of BYTES. What lies outside the operand
+// arrives as zeros.
+template <int EXTENT, int DEPTH, bool K_MAJOR, int THREADS, class Size, int BYTES = 16>
 struct MmaFetcher {
   using Stage = MmaStage<EXTENT, DEPTH, K_MAJOR>;
-  static constexpr int LINES_PER_PASS = THREADS / Stage::CHUNKS;
-  static_assert(THREADS % Stage::CHUNKS == 0 && Stage::LINES % LINES_PER_PASS == 0);
+  static constexpr int PIECES = Stage::CHUNKS * 16 / BYTES;
+  static constexpr int LINES_PER_PASS = THREADS / PIECES, PASSES = Stage::LINES / LINES_PER_PASS;
+  static_assert(THREADS % PIECES == 0 && Stage::LINES % LINES_PER_PASS == 0);
 
   const T* next;
   Size ld;
   int extent;
+  // cp.async moves no fewer than 4 bytes. Single values wait in registers until the next call, by
+  // when they have come, and that is still a barrier ahead of their use.
+  T held[BYTES < 4 ? PASSES : 1];
+  unsigned char* held_for = nullptr;
 
-  static DEVICE int first_line() { return threadIdx.x / Stage::CHUNKS; }
-  static DEVICE int chunk() { return threadIdx.x % Stage::CHUNKS; }
+  static DEVICE int first_line() { return threadIdx.x / PIECES; }
+  static DEVICE int along_line() { return threadIdx.x % PIECES * (BYTES / sizeof(T)); }
+  static DEVICE int offset(int pass) {
+    const int byte = threadIdx.x % PIECES * BYTES;
+    // The swizzle repeats every eight lines, which leaves few offsets to keep in registers.
+    const int lines = pass * LINES_PER_PASS, repeats = lines / 8 * 8;
+    return Stage::offset(first_line() + lines % 8, byte / 16) + byte % 16 + repeats * Stage::CHUNKS * 16;
+  }
 
   DEVICE MmaFetcher(const T* corner, Size ld, int extent)
-      : next(corner + i64(first_line()) * ld + chunk() * PER_CHUNK), ld(ld), extent(extent) {}
+      : next(corner + i64(first_line()) * ld + along_line()), ld(ld), extent(extent) {}
 
   // `depth` is how much of k is left, at most DEPTH; zero or less past the end.
   DEVICE void fetch(unsigned char* stage, int depth) {
-    const int lines = chunk() * PER_CHUNK < (K_MAJOR ? depth : extent) ? (K_MAJOR ? extent : depth) : 0;
+    if constexpr (BYTES < 4) {
+      if (held_for)
 #pragma unroll
-    for (int pass = 0; pass < Stage::LINES / LINES_PER_PASS; ++pass) {
+        for (int pass = 0; pass < PASSES; ++pass) *reinterpret_cast<T*>(held_for + offset(pass)) = held[pass];
+      held_for = stage;
+    }
+    const int lines = along_line() < (K_MAJOR ? depth : extent) ? (K_MAJOR ? extent : depth) : 0;
+    const T* from = next;
+#pragma unroll
+    for (int pass = 0; pass < PASSES; ++pass, from += i64(LINES_PER_PASS) * ld) {
       const int line = first_line() + pass * LINES_PER_PASS;
-      const T* from = next + i64(pass * LINES_PER_PASS) * ld;
-      ptx::copy_async(stage + Stage::offset(line, chunk()), from, line < lines);
+      if constexpr (BYTES < 4) held[pass] = line < lines ? *from : T{};
+      else ptx::copy_async<BYTES>(stage + offset(pass), from, line < lines);
     }
     next += K_MAJOR ? DEPTH : i64(DEPTH) * ld;
   }

@@ -4,6 +4,7 @@
 // of TILE_K in flight, and fragments are double-buffered in registers.
 #pragma once
 #include <gemm/mma_operand.cuh>
+#include <gemm/join.cuh>
 #include <gemm/tile.cuh>
 
 constexpr int THREADS = 32 * WARPS_M * WARPS_N;
@@ -54,15 +55,16 @@ DEVICE void for_each_pair(MaybeConstSums& sums, Visit visit) {
       visit(row + 8 * i, column + 8 * j, sums[i / 2][j][i % 2 * 2], sums[i / 2][j][i % 2 * 2 + 1]);
 }
 
-DEVICE void store_partial_sums(const Sums& sums, float* out, i64 n, const Tile& tile) {
+template <class Out>
+DEVICE void store_pairs(const Sums& sums, Out* out, i64 n, const Tile& tile) {
   for_each_pair(sums, [&](int row, int column, float left, float right) {
     if (row >= tile.rows || column >= tile.columns) return;
-    float* to = out + row * n + column;
+    Out* to = out + row * n + column;
     if (n % 2 == 0) {
-      store_global<2>(to, {{left, right}});
+      store_global<2>(to, {{round_to<Out>(left), round_to<Out>(right)}});
     } else {
-      to[0] = left;
-      if (column + 1 < tile.columns) to[1] = right;
+      to[0] = round_to<Out>(left);
+      if (column + 1 < tile.columns) to[1] = round_to<Out>(right);
     }
   });
 }
@@ -145,7 +147,13 @@ DEVICE void multiply_tile(Sums& sums, FetcherA& from_a, FetcherB& from_b, Size t
   ptx::wait_copies<0>();
 }
 
-DEVICE void store_tile(const Sums& sums, void* out, i64 n, const Tile& tile) {
-  if (gridDim.y > 1) store_partial_sums(sums, static_cast<float*>(out) + tile.out_offset, n, tile);
-  else store_rounded(sums, static_cast<T*>(out) + tile.out_offset, n, tile);
+DEVICE void finish_tile(Sums& sums, void* out, i64 n, const Tile& tile, float* partial, u32* arrivals) {
+  if (gridDim.y == 1) {
+    store_rounded(sums, static_cast<T*>(out) + tile.out_offset, n, tile);
+  } else if (!arrivals) {
+    store_pairs(sums, static_cast<float*>(out) + tile.out_offset, n, tile);
+  } else if constexpr (CAN_JOIN<Sums>) {
+    // A tile's warps may finish in different blocks, so they cannot stage it together.
+    if (join_grid(sums, partial, arrivals)) store_pairs(sums, static_cast<T*>(out) + tile.out_offset, n, tile);
+  }
 }

@@ -1,7 +1,8 @@
 // Which part of a product a block computes.
 //
 // grid.x runs over the output tiles of every matrix in the batch, and grid.y over slices of k.
-// With more than one slice, blocks write partial sums as [slice][batch][m][n] for sum_slices.
+// Slices are joined in the launch if it has counters (join.cuh). If not, its output is the partial
+// sums, as [slice][batch][m][n], which another launch adds.
 #pragma once
 #include <common.cuh>
 
@@ -12,26 +13,32 @@ struct Tile {
   i64 out_offset;     // of the tile's first element, in the output or the partial sums
 };
 
-// `k_per_slice` is a multiple of the kernel's TILE_K.
-template <int ROWS, int COLUMNS>
-DEVICE Tile find_tile(i64 m, i64 n, i64 k, i64 k_per_slice) {
-  // Blocks that run together cover a patch BAND tiles tall, and so share operands in L2.
-  constexpr u32 BAND = 8;
+// Tile `number` of the whole batch. Tiles with close numbers run together and cover a patch BAND
+// tiles tall, and so share operands in L2. `k_per_slice` is a multiple of the kernel's TILE_K.
+template <int ROWS, int COLUMNS, u32 BAND>
+DEVICE Tile tile_at(u32 number, u32 slice, i64 m, i64 n, i64 k, i64 k_per_slice) {
   const u32 down = u32(ceil_div(m, ROWS)), across = u32(ceil_div(n, COLUMNS));
-  const u32 tiles = down * across, index = blockIdx.x % tiles;
+  const u32 tiles = down * across, index = number % tiles;
   const u32 band_top = index / across / BAND * BAND, in_band = index - band_top * across;
   const u32 band_height = down - band_top < BAND ? down - band_top : BAND;
 
   Tile tile;
-  tile.batch = blockIdx.x / tiles;
+  tile.batch = number / tiles;
   tile.row = i64(band_top + in_band % band_height) * ROWS;
   tile.column = i64(in_band / band_height) * COLUMNS;
   tile.rows = up_to(m - tile.row, ROWS);
   tile.columns = up_to(n - tile.column, COLUMNS);
-  tile.k_begin = blockIdx.y * k_per_slice;
+  tile.k_begin = slice * k_per_slice;
   tile.depth = k - tile.k_begin < k_per_slice ? k - tile.k_begin : k_per_slice;
-  const i64 matrix = i64(blockIdx.y) * (gridDim.x / tiles) + tile.batch;
-  tile.out_offset = (matrix * m + tile.row) * n + tile.column;
+  tile.out_offset = (tile.batch * m + tile.row) * n + tile.column;
+  return tile;
+}
+
+template <int ROWS, int COLUMNS>
+DEVICE Tile find_tile(i64 m, i64 n, i64 k, i64 k_per_slice, bool joined) {
+  Tile tile = tile_at<ROWS, COLUMNS, 8>(blockIdx.x, blockIdx.y, m, n, k, k_per_slice);
+  const u32 matrices = gridDim.x / (u32(ceil_div(m, ROWS)) * u32(ceil_div(n, COLUMNS)));
+  if (!joined) tile.out_offset += i64(blockIdx.y) * matrices * m * n;
   return tile;
 }
 

@@ -1,6 +1,7 @@
 """Runs the product's launch plans on NumPy arrays, by executing the real kernel source."""
 
 import ctypes
+import functools
 import math
 import subprocess
 from collections import Counter
@@ -11,9 +12,11 @@ from pathlib import Path
 import numpy as np
 
 from gpudash import paths
+from gpudash.devices import tensor_maps
 from gpudash.devices.arguments import resolve
-from gpudash.devices.launch import Limits
+from gpudash.devices.launch import Limits, TensorMap
 from tests.emulator.build import load
+from tests.support.machine import driver_library
 
 H100 = Limits(capability=(9, 0), sm_count=132, shared_bytes=227 << 10)
 
@@ -92,16 +95,43 @@ class Emulator:
         return Counter({name: getattr(launch, name) for name in COUNTS})
 
     def launch(self, launch, arrays, blocks=None):
-        args = resolve(launch.args, arrays)
+        args = resolve(launch.args, arrays, describe_on_host)
+        mapped = [arrays[arg.array] for arg in launch.args if isinstance(arg, TensorMap)]
         source, name = launch.kernel.source(), launch.kernel.name
         return self.execute(
-            source, name, launch.grid, launch.threads, args, launch.shared_bytes, blocks
+            source, name, launch.grid, launch.threads, args, launch.shared_bytes, blocks, mapped
         )
 
     def run(self, plan, operands):
         """Scratch memory starts as NaN, so that reading a part that was never written shows."""
-        scratch = {name: np.full(size, 0xFF, np.uint8) for name, size in plan.scratch_bytes.items()}
-        return sum((self.launch(launch, operands | scratch) for launch in plan.launches), Counter())
+        scratch = {
+            name: np.full(size, 0 if name in plan.zeroed else 0xFF, np.uint8)
+            for name, size in plan.scratch_bytes.items()
+        }
+        counts = sum((self.launch(each, operands | scratch) for each in plan.launches), Counter())
+        if any(scratch[name].any() for name in plan.zeroed):
+            raise KernelFault("a counter was not set back to zero for the next call")
+        return counts
+
+
+@functools.cache
+def stand_in_driver():
+    return ctypes.CDLL(str(driver_library()))
+
+
+def describe_on_host(layout, array):
+    """The product's own call, to the stand-in driver."""
+    return tensor_maps.encode(layout, array.ctypes.data, stand_in_driver())
+
+
+def mapped_memory(args):
+    """The memory behind the tensor maps among `args`, for callers that have only those."""
+    for arg in args:
+        if arg.dtype == tensor_maps.ENCODED:
+            address, _, _, matrices, _, matrix_bytes = map(int, arg["opaque"][0, :6])
+            yield np.ctypeslib.as_array(
+                (ctypes.c_uint8 * (matrices * matrix_bytes)).from_address(address)
+            )
 
 
 def _is_array(arg):

@@ -1,17 +1,21 @@
 """Each bug is planted in a copy of the real kernels, and the emulator has to catch it."""
 
+import re
 import shutil
 
 import numpy as np
 import pytest
 
 from gpudash import paths
+from gpudash.devices.launch import cuda_files
 from tests.emulator.launcher import Emulator, KernelFault
-from tests.kernels.variants import variants
+from tests.kernels.variants import find_variant
 from tests.support.products import emulated_counts, emulated_verdict
 
 MMA, FMA = "gemm/mma_tile.cuh", "gemm/fma_tile.cuh"
 MMA_OPERAND, FMA_OPERAND = "gemm/mma_operand.cuh", "gemm/fma_operand.cuh"
+WGMMA, RING, STORE = "gemm/wgmma_gemm.cu", "gemm/ring.cuh", "gemm/wgmma_store.cuh"
+JOIN = "gemm/join.cuh"
 IN_LOOP = "\n        "
 
 BUGS = {
@@ -73,8 +77,8 @@ BUGS = {
     "stages larger than planned": (FMA_OPERAND, "+ 8 * WIDTH;", "+ 64 * WIDTH;", "overrun"),
     "slices that share their sums": (
         "gemm/tile.cuh",
-        "i64(blockIdx.y) * (gridDim.x / tiles) +",
-        "",
+        "i64(blockIdx.y) * matrices",
+        "0",
         "race",
     ),
     "a slice left out": ("gemm/sum_slices.cu", "int slice = 0", "int slice = 1", "tolerance"),
@@ -84,11 +88,63 @@ BUGS = {
         "line * length + first + i < lines * length",
         "tolerance",
     ),
+    "no wait for a full stage": (WGMMA, "ring.wait_until_full();", "", "in flight|uninitialised"),
+    "no wait for an empty stage": (WGMMA, "ring.wait_until_empty();", "", "in flight|too many"),
+    "a stage released at once": (
+        WGMMA,
+        "if (done > 0) ring.release(previous);",
+        "if (done + TILE_K < depth) ring.release(ring.stage);",
+        "still reads",
+    ),
+    "a wgmma wait one group short": (WGMMA, "wgmma_wait<1>", "wgmma_wait<2>", "still reads"),
+    "no last wgmma wait": (WGMMA, "ptx::wgmma_wait<0>();", "", "in flight|still reads"),
+    "no wgmma fence": (WGMMA, "ptx::wgmma_fence();", "", "no fence"),
+    "too few bytes expected": (
+        WGMMA,
+        "filled, STAGE_BYTES",
+        "filled, OperandA::BYTES",
+        "in flight",
+    ),
+    "too many bytes expected": (
+        WGMMA,
+        "filled, STAGE_BYTES",
+        "filled, STAGE_BYTES + 16",
+        "trapped",
+    ),
+    "barriers used before the block has met": (WGMMA, "__syncthreads();", "", "race|uninitialised"),
+    "stages that are not aligned": (WGMMA, "% 1024;", "% 128;", "misaligned"),
+    "an end before the stores": (WGMMA, "ptx::wait_stores<0>();", ";", "store in flight"),
+    "the consumer on the wrong phase": (
+        RING,
+        "filled(stage), lap)",
+        "filled(stage), lap ^ 1)",
+        "in flight|uninitialised",
+    ),
+    "the producer on the wrong phase": (RING, "lap ^ 1)", "lap)", "trapped"),
+    "a phase that never flips": (
+        RING,
+        "lap ^= 1",
+        "lap ^= 0",
+        "in flight|too many|trapped|still reads",
+    ),
+    "barriers that TMA cannot see": (RING, "ptx::fence_for_async();", "", "proxy fence"),
+    "no fence before a TMA store": (STORE, "ptx::fence_for_async();", "", "proxy fence"),
+    "a box refilled while it is stored": (STORE, "<BOXES - 1>", "<BOXES>", "still reads"),
+    "lanes that do not wait for lane 0": (
+        STORE,
+        "1>();\n    __syncwarp();",
+        "1>();",
+        "race|still reads",
+    ),
+    "a box without TMA's swizzle": (STORE, "column ^ row % 8 * 8", "column", "tolerance"),
+    "counting in before the warp has written": (JOIN, "0;\n  __syncwarp();", "0;", "race"),
+    "reading before lane 0 has acquired": (JOIN, "__syncwarp();\n  return", "return", "race"),
+    "a counter that is not reset": (JOIN, "counter, members - 1", "counter, members", "set back"),
 }
 
 
-def _planted(tmp_path, file, old, new):
-    kernels = shutil.copytree(paths.KERNELS, tmp_path / "kernels")
+def _planted(tmp_path, file, old, new, original=paths.KERNELS):
+    kernels = shutil.copytree(original, tmp_path / "kernels")
     source = (kernels / file).read_text()
     assert old in source
     (kernels / file).write_text(source.replace(old, new))
@@ -96,11 +152,9 @@ def _planted(tmp_path, file, old, new):
 
 
 def _variant_for(file):
-    dtype = "float32" if "fma" in file else "float16"
-    wanted = (dtype, 64, 64, False, True)
-    return next(
-        v for v in variants(True) if (v.dtype, v.tile.m, v.tile.n, v.trans_a, v.trans_b) == wanted
-    )
+    if "wgmma" in file or file == RING:
+        return find_variant("float16", "wgmma 64x64")
+    return find_variant(*(("float32", "fma 64x64") if "fma" in file else ("float16", "mma 64x64")))
 
 
 @pytest.mark.parametrize(("file", "old", "new", "complaint"), BUGS.values(), ids=BUGS)
@@ -110,6 +164,23 @@ def test_the_emulator_catches(tmp_path, file, old, new, complaint):
         for operation, plan in variant.awkward_cases():
             if problem := emulated_verdict(emulator, plan, operation, variant.dtype).problem:
                 raise KernelFault(problem)
+
+
+def test_a_wait_that_never_ends_is_stopped_by_its_bound_alone(tmp_path):
+    kernels = _planted(tmp_path, *BUGS["the producer on the wrong phase"][:3])
+    operation, plan = _variant_for(RING).case(64, 64, 64)
+    with pytest.raises(KernelFault, match=r"trapped.*ring\.cuh"):
+        emulated_verdict(Emulator(kernels), plan, operation, "float16")
+    unbounded = _planted(tmp_path / "unbounded", RING, "__trap();", ";", kernels)
+    with pytest.raises(KernelFault, match="has no bound"):
+        emulated_verdict(Emulator(unbounded), plan, operation, "float16")
+
+
+def test_only_the_bounded_wait_polls_a_barrier():
+    users = [
+        path for path in cuda_files() if re.search(r"ptx::phase_ended|volatile u", path.read_text())
+    ]
+    assert [path.name for path in users] == ["ring.cuh", "gate.cu"]
 
 
 def test_a_fault_names_its_source_line(tmp_path):

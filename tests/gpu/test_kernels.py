@@ -12,7 +12,7 @@ from gpudash.impls.plans import plans_for
 from gpudash.ops.dtypes import DTYPES
 from gpudash.worker.workbench import memory_needed
 from tests.support.awkward import awkward_plans
-from tests.support.products import EVERY_LAYOUT, bench_for, product
+from tests.support.products import EVERY_LAYOUT, VECTORS, bench_for, product
 
 pytestmark = pytest.mark.gpu
 
@@ -20,8 +20,14 @@ pytestmark = pytest.mark.gpu
 def problem_with(gpu, plan, bench):
     if plan.unfit:
         pytest.skip(plan.unfit)
-    bench.run_once(Bound(gpu.launcher.bind(plan, bench.problem.operands())))
-    return bench.verdict().problem
+    bound = Bound(gpu.launcher.bind(plan, bench.problem.operands()))
+    for _ in range(
+        2 if plan.zeroed else 1
+    ):  # the second call finds the counters as the first left them
+        bench.run_once(bound)
+        if problem := bench.verdict().problem:
+            return problem
+    return ""
 
 
 def test_variant_is_right_on_awkward_and_on_busy_shapes(gpu, variant):
@@ -29,6 +35,27 @@ def test_variant_is_right_on_awkward_and_on_busy_shapes(gpu, variant):
     for operation, plan in [*variant.awkward_cases(gpu.limits), busy]:
         bench = bench_for(operation, variant.dtype, gpu)
         assert not problem_with(gpu, plan, bench), f"{operation.label()} with {plan.config}"
+
+
+@pytest.mark.parametrize("dtype", ["float16", "tf32", "float32"])
+@pytest.mark.parametrize(
+    "shape", [(16, 2048, 2048), (128, 1760, 1760), (8457, 35, 1760), (2500, 4100, 200)]
+)
+def test_all_variants_of_a_busy_product_are_right_and_repeat_exactly(gpu, shape, dtype):
+    operation = product(*shape)
+    bench = bench_for(operation, dtype, gpu)
+    for plan in (p for p in plans_for(operation, DTYPES[dtype], gpu.limits) if not p.unfit):
+        assert not problem_with(gpu, plan, bench), plan.config
+        first = bench.problem.out.copy()
+        assert not problem_with(gpu, plan, bench), plan.config
+        assert (first == bench.problem.out).all(), plan.config
+
+
+@pytest.mark.parametrize(("operation", "dtype"), VECTORS)
+def test_variant_for_a_vector_is_right(gpu, operation, dtype):
+    bench = bench_for(operation, dtype, gpu)
+    for plan in plans_for(operation, DTYPES[dtype], gpu.limits):
+        assert not problem_with(gpu, plan, bench), plan.config
 
 
 def test_every_plan_is_right_on_an_awkward_case(gpu, awkward):
@@ -81,5 +108,6 @@ def test_indexing_holds_past_two_to_the_31_elements(gpu, shape, dtype):
     gc.collect()
     if memory_needed(operation, DTYPES[dtype]) > 0.9 * gpu.free_bytes():
         pytest.skip("too little memory")
-    plan = plans_for(operation, DTYPES[dtype], gpu.limits)[-1]
-    assert not problem_with(gpu, plan, bench_for(operation, dtype, gpu))
+    plans, bench = plans_for(operation, DTYPES[dtype], gpu.limits), bench_for(operation, dtype, gpu)
+    for plan in {plan.family: plan for plan in reversed(plans)}.values():
+        assert not problem_with(gpu, plan, bench), plan.config

@@ -1,37 +1,57 @@
 import math
+import re
 
 import pytest
+from cuda.bindings import driver
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpudash.devices.launch import Limits, Scalar
-from gpudash.impls.plans import plans_for
+from gpudash.devices import tensor_maps
+from gpudash.devices.launch import LaunchPlan, Limits, Scalar, TensorMap
+from gpudash.impls.plans import cost, plans_for
+from gpudash.impls.plans.gemm_choices import Choice
 from gpudash.ops.dtypes import DTYPES
 from gpudash.suites.catalog import load_presets
-from tests.emulator.launcher import H100
-from tests.kernels.variants import variants
+from tests.emulator.launcher import H100, stand_in_driver
+from tests.kernels.variants import find_variant, variants
 from tests.support.awkward import operation
 from tests.support.products import EVERY_LAYOUT, product
 
-TESTED = {variant.case(8, 8, 8)[1].launches[0].kernel for variant in variants(everything=True)}
 sizes = st.integers(1, 300) | st.integers(1, 2**33)
+
+
+def build_of(kernel):
+    """Less what the tests only sample: which half type, and how narrow its loads are."""
+    constants = tuple(each for each in kernel.constants if not each[0].endswith("_BYTES"))
+    return kernel.file, kernel.dtype.removeprefix("b"), constants
+
+
+TESTED = {build_of(each.case(8, 8, 8)[1].launches[0].kernel) for each in variants(everything=True)}
 
 
 def check(plans):
     assert len({plan.config for plan in plans}) == len(plans)
-    for plan in (plan for plan in plans if not plan.unfit):
+    fit = [plan for plan in plans if not plan.unfit]
+    assert fit == plans[: len(fit)]
+    assert not fit or "" in {plan.family for plan in fit[:8]}
+    for plan in (plan for plan in fit if not plan.config.startswith("vector")):
         (main,) = (launch for launch in plan.launches if launch.kernel.name.endswith("_gemm"))
-        assert main.kernel in TESTED
+        assert build_of(main.kernel) in TESTED
         k, k_per_slice = main.args[5].value, main.args[8].value
-        assert (main.grid[1] - 1) * k_per_slice < k <= main.grid[1] * k_per_slice
-        assert main.grid[0] < 2**31 and main.grid[1] < 2**16
+        slices = main.args[7].value if plan.config.startswith("wgmma") else main.grid[1]
+        assert (slices - 1) * k_per_slice < k <= slices * k_per_slice
+        assert main.grid[0] < 2**31 and slices < 2**16
+        assert bool(plan.zeroed) == ("joined" in plan.config)
+        assert bool(plan.family) == bool(re.search("wgmma|joined|-by-", plan.config))
+        for layout in (arg for arg in main.args if isinstance(arg, TensorMap)):
+            tensor_maps.encode(layout, 256, stand_in_driver())
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_every_preset_case_has_plans_within_an_h100s_limits(dtype):
     for case in (case for suite in load_presets()[0] for case in suite.cases):
         plans = plans_for(case.operation(), DTYPES[dtype], H100)
-        assert 1 <= len({plan.config for plan in plans}) == len(plans) <= 40
+        assert 1 <= len({plan.config for plan in plans}) == len(plans) <= 120
         assert not any(plan.unfit for plan in plans)
         for launch in (launch for plan in plans for launch in plan.launches):
             x, y = (*launch.grid, 1)[:2]
@@ -76,7 +96,94 @@ def test_any_product_gets_only_variants_that_the_emulator_covers(m, n, k, layout
 def test_a_small_batch_gets_skinny_tiles_split_to_fill_the_gpu(dtype):
     plans = plans_for(product(16, 2048, 2048), DTYPES[dtype], H100)
     assert all(" 16x" in plan.config for plan in plans)
-    assert max(plan.launches[0].grid[0] * plan.launches[0].grid[1] for plan in plans) >= 2 * 128
+    assert math.prod(plans[0].launches[0].grid) >= 128
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "first", "shortlisted"),
+    [
+        ((4096, 4096, 4096), "bfloat16", "wgmma 128x256", "^mma 128x"),
+        ((16, 4096, 4096), "float16", "wgmma 16x64.* swapped", "^mma 16x64.* joined"),
+        ((8457, 35, 2048), "float16", "mma|wgmma", "b-by-2B"),
+        ((8457, 35, 2048), "float32", "fma 256x40", "joined"),
+        ((12544, 64, 147), "float16", "mma .*a-by-2B", "pad-a"),
+        ((1022, 1022, 1022), "float16", "mma|wgmma", "a-by-4B b-by-4B"),
+        ((4096, 4096, 32), "float16", "mma|wgmma", "^mma 64x128x32"),
+        ((200, 10000, 8), "float32", "fma", "fma 64x64x8"),
+        ((16, 16, 64000), "float32", "fma 16x32", "joined"),
+        ((1, 200, 10000), "float64", "vector.*joined", "^fma"),
+        ((2048, 2048, 2048), "tf32", "mma 128x", "^mma 64x"),
+    ],
+)
+def test_each_kind_of_shape_gets_its_plan_on_the_shortlist(shape, dtype, first, shortlisted):
+    configs = [plan.config for plan in plans_for(product(*shape), DTYPES[dtype], H100)]
+    assert re.match(first, configs[0])
+    assert any(re.search(shortlisted, config) for config in configs[: cost.SHORTLIST])
+
+
+def test_the_model_charges_for_waves_padding_and_bytes():
+    tile = find_variant("float32", "fma 256x128").tile
+
+    def cycles(m, n, k=4096, tile=tile):
+        return cost.product_cycles(
+            product(m, n, k).row_major(), DTYPES["float32"], Choice(tile), H100
+        )
+
+    one_wave = cycles(256, 132 * 128)
+    assert cycles(256, 133 * 128) > 1.8 * one_wave
+    assert cycles(132, 132 * 128) > 0.95 * one_wave
+    skinny = find_variant("float32", "fma 16x128").tile
+    assert cycles(16, 2**20, tile=skinny) > cost.memory_cycles(4 * 4096 * 2**20, H100)
+
+
+def test_occupancy_is_bound_by_shared_memory_or_by_registers():
+    tile, half = find_variant("float16", "mma 64x64").tile, DTYPES["float16"]
+    assert cost.occupancy(tile, half, H100) == 3
+    assert cost.occupancy(tile, half, Limits((8, 9), 128, 99 << 10)) == 1
+    assert cost.occupancy(find_variant("float32", "fma 128x128").tile, DTYPES["float32"], H100) == 2
+
+
+def test_the_shortlist_is_varied_and_keeps_a_place_for_a_plain_variant():
+    def costed(config, cycles, shape, **fields):
+        return cost.Costed(LaunchPlan(config, (), **fields), cycles, shape)
+
+    alike = [costed(f"alike {n}", 100 + n, "one", family="fast") for n in range(9)]
+    others = [costed("unfit", 1, "", unfit="too large"), costed("plain", 9999, "plain")]
+    order = [
+        plan.config
+        for plan in cost.ranked([*others, costed("other", 110, "two", family="fast"), *alike])
+    ]
+    assert order[:3] == ["alike 0", "other", "alike 1"]
+    assert order[7:] == ["plain", "alike 6", "alike 7", "alike 8", "unfit"]
+
+
+@pytest.mark.parametrize("capability", [(8, 0), (10, 0), (12, 0)])
+def test_only_hopper_is_offered_wgmma(capability):
+    limits = Limits(capability, 100, 227 << 10)
+    plans = plans_for(product(4096, 4096, 4096), DTYPES["float16"], limits)
+    assert {plan.config.split()[0] for plan in plans} == {"mma"}
+    assert "9.0" in find_variant("float16", "wgmma").case(8, 8, 8, limits=limits)[1].unfit
+
+
+def test_the_tensor_map_constants_are_the_drivers():
+    ours = tensor_maps
+    assert driver.CUtensorMapDataType.CU_TENSOR_MAP_DATA_TYPE_UINT16 == ours.DATA_TYPE_UINT16
+    assert driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE == ours.INTERLEAVE_NONE
+    assert (
+        driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B
+        == ours.L2_PROMOTION_L2_128B
+    )
+    assert (
+        driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE == ours.FLOAT_OOB_FILL_NONE
+    )
+    for size, value in ours.SWIZZLE_BY_BYTES.items():
+        assert getattr(driver.CUtensorMapSwizzle, f"CU_TENSOR_MAP_SWIZZLE_{size}B") == value
+
+
+def test_a_tensor_map_that_the_driver_refuses_is_an_error():
+    unaligned = TensorMap("a", (35, 8, 1), 35, (64, 64))
+    with pytest.raises(tensor_maps.TensorMapError, match="CUDA error 1"):
+        tensor_maps.encode(unaligned, 256, stand_in_driver())
 
 
 def test_a_gpu_that_is_too_old_or_too_small_gets_the_reason():

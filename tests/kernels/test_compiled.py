@@ -18,16 +18,23 @@ from gpudash.devices.nvrtc import CompileError, compile_kernel
 from gpudash.impls.plans import plans_for
 from gpudash.ops.dtypes import DTYPES
 from gpudash.suites.catalog import load_presets
-from tests.emulator.launcher import H100
-from tests.kernels.variants import variants
+from tests.emulator.launcher import H100, describe_on_host
+from tests.kernels.variants import find_variant, variants
 from tests.support.awkward import AWKWARD, awkward_plans
+from tests.support.products import VECTORS
 
 OTHER_GPUS = {
     "sm_75": Limits((7, 5), 40, 64 << 10),
+    "sm_80": Limits((8, 0), 108, 163 << 10),
     "sm_89": Limits((8, 9), 128, 99 << 10),
     "sm_100": Limits((10, 0), 148, 227 << 10),
     "sm_120": Limits((12, 0), 170, 99 << 10),
 }
+
+
+@pytest.fixture
+def gpus(request):
+    return [H100, OTHER_GPUS["sm_80"]] if request.config.getoption("--all-variants") else [H100]
 
 
 @functools.cache
@@ -39,6 +46,10 @@ def _cuobjdump(flag, cubin):
     return subprocess.check_output([tool, flag, cubin], text=True, env=environment)
 
 
+def machine_code(kernel):
+    return _cuobjdump("-sass", compile_kernel(kernel, "sm_90a").path)
+
+
 def parameter_sizes(cubin):
     found = re.findall(
         r"Ordinal\s*: (0x\w+)\s+Offset\s*: \w+\s+Size\s*: (0x\w+)", _cuobjdump("-elf", cubin.path)
@@ -47,23 +58,33 @@ def parameter_sizes(cubin):
 
 
 def check_launches(plans, arch):
-    for launch in {launch.kernel: launch for plan in plans for launch in plan.launches}.values():
+    for launch in {
+        launch.kernel: launch for plan in plans if not plan.unfit for launch in plan.launches
+    }.values():
         cubin = compile_kernel(launch.kernel, arch)
         assert cubin.local_bytes == 0, f"{launch.kernel} spills on {arch}"
         assert 0 < cubin.registers * launch.threads <= 65536
-        arrays = collections.defaultdict(lambda: np.uint64(0))
-        planned = [value.nbytes for value in resolve(launch.args, arrays)]
+        arrays = collections.defaultdict(lambda: np.zeros(1, np.uint64))
+        planned = [value.nbytes for value in resolve(launch.args, arrays, describe_on_host)]
         assert parameter_sizes(cubin) == planned
 
 
-@pytest.mark.parametrize("arch", ["sm_80", "sm_90a"])
-def test_variant_has_no_spills_and_the_arguments_of_its_plans(variant, arch):
-    check_launches([plan for _, plan in variant.awkward_cases()], arch)
+def test_variant_has_no_spills_and_the_arguments_of_its_plans(variant, gpus):
+    for limits in gpus:
+        check_launches([plan for _, plan in variant.awkward_cases(limits)], limits.arch)
 
 
-def test_the_other_operations_have_no_spills_and_the_arguments_of_their_plans(awkward):
-    for arch in ("sm_80", "sm_90a"):
-        check_launches(awkward_plans(*awkward), arch)
+def test_nor_have_the_vector_kernels():
+    plans = [plan for each, dtype in VECTORS for plan in plans_for(each, DTYPES[dtype], H100)]
+    vectors = [plan for plan in plans if plan.config.startswith("vector")]
+    check_launches(vectors, "sm_90a")
+    for plan in (plan for plan in vectors if "16B" in plan.config):
+        assert "LDG.E.128" in machine_code(plan.launches[0].kernel)
+
+
+def test_the_other_operations_have_no_spills_and_the_arguments_of_their_plans(awkward, gpus):
+    for limits in gpus:
+        check_launches(awkward_plans(*awkward, limits), limits.arch)
 
 
 @pytest.mark.parametrize("suite", load_presets()[0], ids=lambda suite: suite.name)
@@ -78,7 +99,7 @@ def test_nor_has_anything_that_a_preset_launches_on_an_h100(suite, request):
 def test_a_sample_compiles_for_other_gpus(arch):
     limits = OTHER_GPUS[arch]
     assert limits.arch == arch
-    plans = [v.case(33, 35, 700, slices=2, limits=limits)[1] for v in variants(False)[1::6]]
+    plans = [v.case(34, 36, 700, slices=2, limits=limits)[1] for v in variants(False)[2::9]]
     for each in {each.name: each for each in AWKWARD}.values():
         plans += awkward_plans(each, "float16", limits)[-1:]
     usable = [plan for plan in plans if not plan.unfit]
@@ -88,7 +109,10 @@ def test_a_sample_compiles_for_other_gpus(arch):
 
 def test_variant_uses_the_instructions_that_it_was_written_for(variant):
     (launch,) = variant.case(64, 64, 64)[1].launches
-    machine_code = _cuobjdump("-sass", compile_kernel(launch.kernel, "sm_90a").path)
+    code = machine_code(launch.kernel)
+    if variant.hopper:
+        check_hopper_code(variant, code)
+        return
     wanted = {
         "float16": [r"HMMA\.16816\.F32 ", "LDSM", r"LDGSTS\S*\.128"],
         "bfloat16": [r"HMMA\.16816\.F32\.BF16", "LDSM", r"LDGSTS\S*\.128"],
@@ -97,10 +121,42 @@ def test_variant_uses_the_instructions_that_it_was_written_for(variant):
         "float64": ["DFMA", r"LDG\.E\.128"],
     }
     for instruction in [*wanted[variant.dtype], r"LDS\.128", r"STG\.E\.128"]:
-        assert re.search(instruction, machine_code), instruction
+        assert re.search(instruction, code), instruction
 
 
-@pytest.mark.parametrize("arch", ["sm_80", "sm_90a", *OTHER_GPUS])
+def check_hopper_code(variant, code):
+    tile = variant.tile
+    kind = r"\.BF16" * (variant.dtype == "bfloat16")
+    wanted = [
+        rf"HGMMA\.64x{tile.columns}x16\.F32{kind} ",
+        r"UTMALDG\.3D",
+        r"SYNCS\.PHASECHK",
+        "BPT.TRAP",
+    ]
+    for instruction in wanted + [r"UTMASTG\.3D"] * bool(tile.out_boxes):
+        assert re.search(instruction, code), instruction
+    assert not is_serialised(code)
+
+
+def is_serialised(code):
+    """A stage's four instructions must go out back to back, and stay in flight past the wait."""
+    events = re.findall(r"HGMMA|WARPGROUP\.DEPBAR\.LE gsb0, 0x\d", code)
+    order = "".join("m" if event == "HGMMA" else event[-1] for event in events)
+    return not re.fullmatch("((mmmm1)+0)+", order)
+
+
+def test_serialised_wgmma_is_noticed(monkeypatch):
+    name, wait = b"gemm/wgmma_gemm.cu", b"ptx::wgmma_wait<1>();"
+    source = nvrtc._headers()[name]
+    assert wait in source
+    # Touching the sums in flight makes ptxas wait after every instruction.
+    edited = nvrtc._headers() | {name: source.replace(wait, b"sums[0] += 1;" + wait)}
+    monkeypatch.setattr(nvrtc, "_headers", lambda: edited)
+    (launch,) = find_variant("float16", "wgmma 64x16").case(64, 64, 64)[1].launches
+    assert is_serialised(machine_code(launch.kernel))
+
+
+@pytest.mark.parametrize("arch", ["sm_90a", *OTHER_GPUS])
 def test_the_timer_kernels_take_the_arguments_that_they_are_given(arch):
     for name, sizes in (("gate", [8, 8, 8]), ("evict", [8, 8]), ("spin", [8])):
         assert parameter_sizes(compile_kernel(Kernel(f"timer/{name}.cu"), arch)) == sizes

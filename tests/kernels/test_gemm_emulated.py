@@ -1,19 +1,30 @@
 """The real kernel source, through the real launch plans, under the emulator's checks."""
 
+import dataclasses
+import re
+
 import numpy as np
 import pytest
 
 from gpudash.impls.plans import plans_for
 from gpudash.ops.dtypes import DTYPES
 from tests.emulator.launcher import H100, Emulator
-from tests.kernels.variants import variants
+from tests.kernels.variants import find_variant, variants
 from tests.support.products import (
     EVERY_LAYOUT,
+    VECTORS,
+    EmulatedDevice,
+    bench_for,
+    emulated,
     emulated_counts,
     emulated_verdict,
     product,
     untouched,
 )
+
+
+def find_plan(operation, dtype, start):
+    return next(p for p in plans_for(operation, DTYPES[dtype], H100) if p.config.startswith(start))
 
 
 def test_variant_is_right_on_awkward_shapes_and_free_of_bank_conflicts(variant):
@@ -23,29 +34,87 @@ def test_variant_is_right_on_awkward_shapes_and_free_of_bank_conflicts(variant):
 
     tile = variant.tile
     operation, plan = variant.case(tile.m, tile.n, tile.k)
-    conflicts = emulated_counts(plan, operation, variant.dtype)["bank_conflicts"]
-    assert conflicts == 0
+    assert emulated_counts(plan, operation, variant.dtype)["bank_conflicts"] == 0
 
 
-@pytest.mark.parametrize("dtype", ["float16", "float32"])
-def test_every_transpose_and_storage_order(dtype):
+@pytest.mark.parametrize(("m", "n", "k"), [(63, 63, 63), (60, 60, 62)])
+def test_narrow_loads_are_free_of_bank_conflicts_too(m, n, k):
+    operation, plan = find_variant("bfloat16", "mma 64x64x64 5-stage", trans_b=False).case(m, n, k)
+    assert (
+        len(plan.launches) == 1
+        and emulated_counts(plan, operation, "bfloat16")["bank_conflicts"] == 0
+    )
+
+
+@pytest.mark.parametrize(
+    ("dtype", "start"), [("float16", "mma 16x"), ("float16", "wgmma 16x"), ("float32", "fma 16x")]
+)
+def test_every_transpose_and_storage_order(dtype, start):
     for layout in EVERY_LAYOUT:
         operation = product(7, 11, 21, [3], **layout)
-        plan = plans_for(operation, DTYPES[dtype], H100)[-1]
+        plan = find_plan(operation, dtype, start)
         assert not emulated_verdict(Emulator(), plan, operation, dtype).problem, layout
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_a_long_sum_stays_in_tolerance_whole_and_split(dtype):
     operation = product(3, 5, 20011)
-    plans = plans_for(operation, DTYPES[dtype], H100)
-    assert "split" not in plans[0].config and "split" in plans[-1].config
-    for plan in (plans[0], plans[-1]):
-        assert not emulated_verdict(Emulator(), plan, operation, dtype).problem
+    plans = [
+        p
+        for p in plans_for(operation, DTYPES[dtype], H100)
+        if re.search(r"ma 16x(16|32)x", p.config)
+    ]
+    ways = {tuple(re.findall("split|joined", plan.config)): plan for plan in plans}
+    assert len(ways) == 3
+    for plan in ways.values():
+        assert not emulated_verdict(Emulator(), plan, operation, dtype).problem, plan.config
+
+
+@pytest.mark.parametrize("slices", [16, 17, 35, 257])
+def test_joined_slices_give_the_same_bits_whoever_comes_last(slices):
+    variant = find_variant("float32", "fma 16x32")
+    operation, plan = variant.case(5, 33, 32 * slices, slices=slices, joined=True)
+    bench, results = bench_for(operation, "float32", EmulatedDevice()), []
+    for reverse in (False, True):
+        bench.run_once(emulated(Emulator(reverse=reverse), plan, bench.problem))
+        assert not bench.verdict().problem
+        results.append(bench.problem.out.tobytes())
+    assert len(plan.launches) == 1 and results[0] == results[1]
+
+
+@pytest.mark.parametrize(
+    ("operation", "dtype"), VECTORS, ids=lambda each: getattr(each, "label", each.__str__)()
+)
+def test_a_vector_product_is_right_whole_and_split(operation, dtype):
+    plans = [p for p in plans_for(operation, DTYPES[dtype], H100) if p.config.startswith("vector")]
+    assert plans
+    for turn, plan in enumerate(plans):
+        verdict = emulated_verdict(Emulator(reverse=turn % 2 == 1), plan, operation, dtype)
+        assert not verdict.problem, plan.config
+
+
+@pytest.mark.parametrize("trans_b", [False, True])
+def test_a_vector_product_reads_whole_sectors(trans_b):
+    operation = product(1, 256, 1024, trans_b=trans_b)
+    counts = emulated_counts(find_plan(operation, "float32", "vector"), operation, "float32")
+    assert counts["least_sectors"] / counts["sectors"] > 0.95
+
+
+def test_the_persistent_kernel_is_right_past_two_to_the_31_elements():
+    operation = product(66000, 66000, 8)
+    (launch,) = find_plan(operation, "float16", "wgmma").launches
+    a, b, out = (
+        untouched(each, DTYPES["float16"]) for each in (*operation.inputs(), operation.output())
+    )
+    a[-1], b[:, -1] = 2, 3
+    tiles = launch.args[6].value  # with a block for each, the last block has only the last tile
+    launch = dataclasses.replace(launch, grid=(tiles,))
+    Emulator().launch(launch, {"a": a, "b": b, "out": out}, range(tiles - 1, tiles))
+    assert out[-1, -2:].tolist() == [0, 48]
 
 
 def test_portable_fibers_run_kernels_too():
-    variant = variants(everything=False)[4]
+    variant = find_variant("float16", "mma 64x64")
     operation, plan = variant.case(33, 17, 70, slices=2)
     assert not emulated_verdict(Emulator(portable=True), plan, operation, variant.dtype).problem
 
@@ -66,7 +135,8 @@ def test_portable_fibers_run_kernels_too():
     ids=lambda operation: operation.label(),
 )
 def test_the_last_block_is_right_past_two_to_the_31_elements(operation, dtype):
-    (launch,) = plans_for(operation, DTYPES[dtype], H100)[0].launches
+    plans = plans_for(operation, DTYPES[dtype], H100)
+    (launch,) = next(plan for plan in plans if not plan.family).launches
     a, b, out = (
         untouched(each, DTYPES[dtype]) for each in (*operation.inputs(), operation.output())
     )

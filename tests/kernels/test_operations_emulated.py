@@ -1,11 +1,10 @@
 """Every plan of every operation but the products, in the emulator."""
 
-import itertools
-
 import numpy as np
 import pytest
 
 from gpudash.impls.plans import plans_for
+from gpudash.impls.plans.gemm_choices import Choice
 from gpudash.impls.plans.gemm_tiles import CONV_TILES
 from gpudash.impls.plans.windows import implicit_gemm_plan
 from gpudash.ops.dtypes import DTYPES
@@ -45,9 +44,11 @@ def test_every_convolution_tile_is_right_whole_and_split(dtype, layout):
         bias=True,
         layout=layout,
     )
-    for tile, slices in itertools.product(CONV_TILES[dtype], (1, 2)):
-        plan = implicit_gemm_plan(conv, DTYPES[dtype], tile, slices, H100)
-        assert not emulated_verdict(Emulator(), plan, conv, dtype).problem, plan.config
+    for turn, tile in enumerate(CONV_TILES[dtype]):
+        joined = (turn + LAYOUTS.index(layout)) % 2 == 0  # so each tile is split in both ways
+        for choice in (Choice(tile), Choice(tile, 2, joined)):
+            plan = implicit_gemm_plan(conv, DTYPES[dtype], choice, H100)
+            assert not emulated_verdict(Emulator(), plan, conv, dtype).problem, plan.config
 
 
 def _images(op, layout, **params):

@@ -4,7 +4,8 @@ import dataclasses
 import itertools
 
 from gpudash.impls.plans.gemm import gemm_plan
-from gpudash.impls.plans.gemm_tiles import TILES, Tile
+from gpudash.impls.plans.gemm_choices import Choice
+from gpudash.impls.plans.gemm_tiles import TILES, Tile, WgmmaTile, can_join
 from gpudash.ops.dtypes import DTYPES
 from tests.emulator.launcher import H100
 from tests.support.products import product
@@ -20,12 +21,17 @@ class Variant:
 
     def __str__(self):
         layout = "NT"[self.trans_a] + "NT"[self.trans_b]
-        return f"{self.dtype}-{self.tile.m}x{self.tile.n}-{layout}{'-wide' * self.wide}"
+        return f"{self.dtype}-{str(self.tile).replace(' ', '-')}-{layout}{'-wide' * self.wide}"
 
-    def case(self, m, n, k, batch=None, slices=1, limits=H100):
+    @property
+    def hopper(self):
+        return isinstance(self.tile, WgmmaTile)
+
+    def case(self, m, n, k, batch=None, slices=1, joined=False, limits=H100):
         """The operation, and the product's own plan for it on this variant."""
         operation = product(m, n, k, batch, trans_a=self.trans_a, trans_b=self.trans_b)
-        plan = gemm_plan(operation.row_major(), DTYPES[self.dtype], self.tile, slices, limits)
+        choice = Choice(self.tile, slices, joined)
+        plan = gemm_plan(operation.row_major(), DTYPES[self.dtype], choice, limits)
         # Only a size past 2³¹ gets the wide build, but it has to be right on any size.
         launches = tuple(map(self._widened, plan.launches))
         return operation, dataclasses.replace(plan, launches=launches)
@@ -38,6 +44,8 @@ class Variant:
 
     def awkward_cases(self, limits=H100):
         m, n, k = self.tile.m, self.tile.n, self.tile.k
+        if self.tile.niche == "unaligned":
+            return self._unaligned_cases(limits)
         shapes = [
             (1, 1, 1),
             (m, n, 2 * k),
@@ -46,24 +54,46 @@ class Variant:
             (13, 36, 2 * k + 6),  # lines of 8 and of 4 bytes
             (12, 34, 3, [2, 2]),
             (19, 23, 5 * k + 3, [2], 3),  # split, with a short last slice
-            (24, n + 8, 4 * k, None, 2),
-            (9 * m + 3, n + 5, 2),  # more than one band of tiles
+            (24, n + 8, 2 * k, None, 2),
+            ((17 if self.hopper else 9) * m + 3, n + 8, 2),  # more than one band of tiles
         ]
+        if self.hopper and m * n > 64 * 64:  # the small tiles try the bands for less
+            shapes[-1] = (2 * m + 3, n + 8, 2)
+        if can_join(self.tile, DTYPES[self.dtype]) and limits.capability >= (7, 0):
+            shapes += [(19, 23, 2 * k + 3, [2], 3, True), (m + 8, 24, 2 * k, None, 2, True)]
+        # With one multiprocessor, a persistent block goes through many tiles.
+        few = dataclasses.replace(limits, sm_count=1)
+        return [self.case(*shape, limits=few) for shape in shapes]
+
+    def _unaligned_cases(self, limits):
+        """Each pair of widths is a build of its own, so the shapes keep to few of them."""
+        m, n, k = self.tile.m, self.tile.n, self.tile.k
+        odd = max(1, self.tile.narrowest_bytes // DTYPES[self.dtype].itemsize)
+        shapes = [(odd, odd, odd), (m + odd, n + odd, 6 * k + odd, [2])]
+        shapes += [(m - odd, n - odd, 3 * k - odd, None, 2, joined) for joined in (False, True)]
+        shapes += [(8 + 2 * odd, 32 + 2 * odd, k + 2 * odd)]
         return [self.case(*shape, limits=limits) for shape in shapes]
 
 
 def variants(everything):
-    """All of them, or else each tile of each dtype once, with the layouts taken in turn."""
+    """Each tile once, with the layouts and the two half types in turn; or else in every layout.
+
+    The half types differ in one word of an instruction, so bfloat16 never takes every layout.
+    """
     layouts = list(itertools.product((False, True), repeat=2))
-    builds = [
-        (dtype, tile, wide)
-        for dtype, tiles in TILES.items()
-        for tile in tiles
-        for wide in (False, True)
-        if tile.skinny or not wide
-    ]
-    return [
-        Variant(dtype, tile, *layout, wide)
-        for turn, (dtype, tile, wide) in enumerate(builds)
-        for layout in (layouts if everything else [layouts[turn % 4]])
-    ]
+    chosen = []
+    for dtype, tiles in TILES.items():
+        builds = [
+            (tile, wide) for tile in tiles for wide in (False, True) if tile.skinny or not wide
+        ]
+        for turn, (tile, wide) in enumerate(builds):
+            if everything and dtype != "bfloat16":
+                chosen += [Variant(dtype, tile, *layout, wide) for layout in layouts]
+            elif everything or dtype != ("bfloat16", "float16")[turn // 3 % 2]:
+                chosen.append(Variant(dtype, tile, *layouts[turn % 4], wide))
+    return chosen
+
+
+def find_variant(dtype, name, trans_a=False, trans_b=True):
+    tile = next(tile for tile in TILES[dtype] if str(tile).startswith(name))
+    return Variant(dtype, tile, trans_a, trans_b, wide=False)

@@ -128,3 +128,28 @@ API(nvmlDeviceGetFieldValues, (const Card *card, int count, Field *fields),
       field->value.whole = 412000;
     })
 #endif
+
+/* A tensor map. It holds its arguments to the rules in cuda.h, and keeps them in the open, as
+ * tests/emulator/runtime/tensor_copies.cpp reads them. */
+int cuTensorMapEncodeTiled(uint64_t *map, int type, uint32_t rank, void *address,
+                           const uint64_t *sizes, const uint64_t *strides, const uint32_t *box,
+                           const uint32_t *steps, int interleave, int swizzle, int promotion,
+                           int fill) {
+  enum { INVALID_VALUE = 1, UINT16 = 1 };
+  const uint64_t swizzle_bytes = 16u << swizzle;
+  if (type != UINT16 || rank != 3 || interleave || fill || swizzle < 1 || swizzle > 3 ||
+      promotion > 3 || (uintptr_t)map % 64 || (uintptr_t)address % 16 || box[0] * 2 % 16 ||
+      box[0] * 2 > swizzle_bytes)
+    return INVALID_VALUE;
+  for (int axis = 0; axis < 3; ++axis) {
+    if (!sizes[axis] || sizes[axis] > 1ull << 31 || !box[axis] || box[axis] > 256 || steps[axis] != 1)
+      return INVALID_VALUE;
+    if (axis < 2 && (strides[axis] % 16 || strides[axis] >> 40 ||
+                     strides[axis] < sizes[axis] * (axis ? strides[0] : 2)))
+      return INVALID_VALUE;
+  }
+  const uint64_t words[16] = {(uintptr_t)address, sizes[0], sizes[1], sizes[2], strides[0],
+                              strides[1],         box[0],   box[1],   box[2],   swizzle_bytes};
+  memcpy(map, words, sizeof words);
+  return 0;
+}

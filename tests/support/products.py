@@ -26,6 +26,18 @@ def product(m, n, k, batch=None, **layout):
     return Bmm(m=m, n=n, k=k, batch=batch, **layout)
 
 
+VECTORS = [
+    (product(1, 1, 1), "float32"),
+    (product(1, 200, 1000), "float32"),
+    (product(1, 37, 4100, trans_b=True), "tf32"),
+    (product(1, 35, 301, [3]), "bfloat16"),
+    (product(1, 72, 300, out_order="col"), "float16"),
+    (product(9, 1, 2056, [2]), "float16"),
+    (product(70, 1, 600, trans_a=True), "float64"),
+    (product(11, 1, 333, order="col", trans_a=True), "float64"),
+]
+
+
 class EmulatedDevice(CpuDevice):
     """The host's memory, held to a GPU's tolerances."""
 

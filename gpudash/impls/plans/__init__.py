@@ -30,6 +30,6 @@ _PLANNERS: dict[str, Callable[[Any, DType, Limits], list[LaunchPlan]]] = {
 
 
 def plans_for(operation: Operation, dtype: DType, limits: Limits) -> list[LaunchPlan]:
-    """The variants worth timing, with those that this GPU cannot run marked unfit."""
+    """Every variant worth timing, the likeliest first. Those that cannot run here are unfit."""
     computed = dtype if operation.multiplies_matrices else dtype.stored
     return _PLANNERS[operation.name](operation, computed, limits)

@@ -18,6 +18,8 @@ from gpudash.ops.dtypes import DType
 
 THREADS = 256
 ANY_GPU = (5, 0)
+ARRIVALS = "arrivals"
+"""The scratch buffer of the counters in kernels/gemm/join.cuh."""
 
 
 def ceil_div(value: int, divisor: int) -> int:
@@ -45,6 +47,11 @@ def is_wide(items: int) -> bool:
     return items >= 2**31
 
 
+def padded(length: int, dtype: DType) -> int:
+    """The length of a line, rounded up to whole 16-byte chunks."""
+    return ceil_div(length * dtype.itemsize, 16) * 16 // dtype.itemsize
+
+
 def pack_width(dtype: DType, *multiples: int) -> int:
     """The most values, up to 16 bytes of them, that divide all of `multiples`."""
     return math.gcd(16 // dtype.itemsize, *multiples)
@@ -60,9 +67,13 @@ def plan(
     limits: Limits,
     scratch: dict[str, int] | None = None,
     capability: tuple[int, int] = ANY_GPU,
+    family: str = "",
 ) -> LaunchPlan:
     launches = tuple(launches)
-    return LaunchPlan(config, launches, scratch or {}, unfit_reason(launches, capability, limits))
+    unfit, scratch = unfit_reason(launches, capability, limits), scratch or {}
+    return LaunchPlan(
+        config, launches, scratch, unfit, family, frozenset({ARRIVALS} & scratch.keys())
+    )
 
 
 class Axis(NamedTuple):

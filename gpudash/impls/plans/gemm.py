@@ -1,16 +1,26 @@
-"""Launch plans for matrix products: which tiles suit a shape, and how k is split."""
+"""Launch plans for matrix products."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from gpudash.devices.launch import Kernel, Launch, LaunchPlan, Limits
-from gpudash.impls.plans.common import ceil_div, int32, int64, over, plan
-from gpudash.impls.plans.gemm_tiles import TILES, MmaTile, Tile
+from gpudash.devices.launch import Kernel, Launch, LaunchPlan, Limits, TensorMap
+from gpudash.impls.plans import cost
+from gpudash.impls.plans.common import ceil_div, int32, int64, over, padded, plan
+from gpudash.impls.plans.gemm_choices import (
+    Choice,
+    blocks,
+    choices,
+    is_wide,
+    pads,
+    piece_bytes,
+    split,
+)
+from gpudash.impls.plans.gemm_tiles import TILES, GridTile, MmaTile, Tile, WgmmaTile
+from gpudash.impls.plans.slices import Finish, finish
+from gpudash.impls.plans.vectors import vector_variants
 from gpudash.ops.dtypes import DType
 from gpudash.ops.product import Gemm, RowMajorProduct
-
-_LEAST_K_PER_SLICE = 128
 
 
 class Names(NamedTuple):
@@ -24,106 +34,122 @@ class Names(NamedTuple):
 _OWN_NAMES = Names()
 
 
+class _Side(NamedTuple):
+    """An operand as the main kernel finds it. `extent` is m or n."""
+
+    name: str
+    extent: int
+    k_major: bool
+    stride: int
+
+
 def gemm_plans(operation: Gemm, dtype: DType, limits: Limits) -> list[LaunchPlan]:
     product = operation.row_major()
-    return [
-        gemm_plan(product, dtype, *choice, limits) for choice in choices(product, dtype, limits)
-    ]
-
-
-def choices(
-    product: RowMajorProduct, dtype: DType, limits: Limits, tiles: tuple[Tile, ...] = ()
-) -> Iterator[tuple[Tile, int]]:
-    """The tiles, and the numbers of slices of k, that are worth timing."""
-    for tile in _suitable_tiles(product, tiles or TILES[dtype.name], limits):
-        for slices in _slice_counts(product, tile, limits):
-            yield tile, slices
-
-
-def _is_wide(product: RowMajorProduct) -> bool:
-    """Whether a size, with its padding, might not fit in 32 bits."""
-    return max(product.m, product.n, product.k) >= 2**31 - 8
-
-
-def blocks(product: RowMajorProduct, tile: Tile) -> int:
-    return product.batch * ceil_div(product.m, tile.m) * ceil_div(product.n, tile.n)
-
-
-def _suitable_tiles(
-    product: RowMajorProduct, tiles: tuple[Tile, ...], limits: Limits
-) -> list[Tile]:
-    """Leave out tiles that are mostly padding, and small ones where large ones fill the GPU."""
-    if _is_wide(product):  # then the other sizes are small, or it would not fit in memory
-        tiles = tuple(tile for tile in tiles if tile.skinny)
-    covered = {tile: blocks(product, tile) * tile.m * tile.n for tile in tiles}
-    snug = [tile for tile in tiles if covered[tile] < 1.5 * min(covered.values())]
-    filling = [tile.m * tile.n for tile in snug if blocks(product, tile) >= limits.sm_count]
-    return [tile for tile in snug if 4 * tile.m * tile.n >= max(filling, default=0)]
-
-
-def _slice_counts(product: RowMajorProduct, tile: Tile, limits: Limits) -> list[int]:
-    """No split, and the splits that put up to one, two and four blocks on every multiprocessor."""
-    most = product.k // _LEAST_K_PER_SLICE
-    wanted = (each * limits.sm_count // blocks(product, tile) for each in (0, 1, 2, 4))
-    return sorted({split(product, tile, max(1, min(most, count)))[0] for count in wanted})
-
-
-def split(product: RowMajorProduct, tile: Tile, slices: int) -> tuple[int, int]:
-    """The number of slices that are not empty, and the k of each."""
-    k_per_slice = ceil_div(product.k, slices * tile.k) * tile.k
-    return ceil_div(product.k, k_per_slice), k_per_slice
+    tiled = (
+        cost.Costed(
+            gemm_plan(product, dtype, choice, limits),
+            cost.product_cycles(product, dtype, choice, limits),
+            choice.tile,
+        )
+        for choice in choices(product, dtype, limits, TILES[dtype.name])
+    )
+    return cost.ranked([*tiled, *vector_variants(product, dtype, limits)])
 
 
 def gemm_plan(
     product: RowMajorProduct,
     dtype: DType,
-    tile: Tile,
-    slices: int,
+    choice: Choice[Tile],
     limits: Limits,
     names: Names = _OWN_NAMES,
 ) -> LaunchPlan:
+    tile = choice.tile
     launches, scratch, config = [], {}, str(tile)
-    operands = [names.b, names.a] if product.swapped else [names.a, names.b]
-    strides = [product.lda, product.ldb]
-    for which, extent in enumerate((product.m, product.n)):
-        name, length = operands[which], strides[which]
-        if isinstance(tile, MmaTile) and length * dtype.itemsize % 16:
+    a, b = (names.b, names.a) if product.swapped else (names.a, names.b)
+    sides = [
+        _Side(a, product.m, product.a_k_major, product.lda),
+        _Side(b, product.n, product.b_k_major, product.ldb),
+    ]
+    for which, (name, extent, k_major, length) in enumerate(sides):
+        if pads(tile, length, dtype):
             lines = product.batch * extent * product.k // length
-            operands[which], strides[which] = f"padded_{name}", padded(length, dtype)
-            scratch[operands[which]] = lines * strides[which] * dtype.itemsize
-            launches.append(pad_lines(name, operands[which], lines, length, dtype))
+            sides[which] = side = _Side(f"padded_{name}", extent, k_major, padded(length, dtype))
+            scratch[side.name] = lines * side.stride * dtype.itemsize
+            launches.append(pad_lines(name, side.name, lines, length, dtype))
             config += f" pad-{name}"
+        elif tile.niche == "unaligned" and piece_bytes(length, dtype) < 16:
+            config += f" {name}-by-{piece_bytes(length, dtype)}B"
 
-    slices, k_per_slice = split(product, tile, slices)
-    sizes = (product.m, product.n, product.k, *strides, k_per_slice)
-    layout = {"A_K_MAJOR": product.a_k_major, "B_K_MAJOR": product.b_k_major}
-    launches.append(
-        Launch(
-            tile.kernel(dtype, "gemm", **layout, WIDE=_is_wide(product)),
-            grid=(blocks(product, tile), slices),
-            threads=tile.threads,
-            args=(*operands, "partial" if slices > 1 else names.out, *int64(*sizes)),
-            shared_bytes=tile.shared_bytes(dtype),
-        )
+    slices, k_per_slice = split(product, tile, choice.slices)
+    end = finish(product, dtype, choice._replace(slices=slices), names.out)
+    if isinstance(tile, WgmmaTile):
+        launches.append(_persistent_launch(product, dtype, tile, sides, k_per_slice, end, limits))
+        family = "wgmma split-K" if end.family else "wgmma"
+    else:
+        launches.append(_grid_launch(product, dtype, tile, sides, k_per_slice, end))
+        family = "narrow loads" if tile.niche == "unaligned" else end.family
+    launches += end.launches
+    return plan(
+        config + end.config, launches, limits, scratch | end.scratch, tile.capability, family
     )
-    if slices > 1:
-        finish, scratch["partial"] = sum_slices(product, dtype, slices, names.out)
-        launches.append(finish)
-        config += f" split-{slices}"
-    return plan(config, launches, limits, scratch, tile.capability)
 
 
-def sum_slices(product: RowMajorProduct, dtype: DType, slices: int, out: str) -> tuple[Launch, int]:
-    """The launch that finishes a split product, and the bytes of its buffer `partial`."""
-    elements = product.batch * product.m * product.n
-    kernel = Kernel("gemm/sum_slices.cu", dtype.stored.name)
-    launch = over(kernel, elements, "partial", out, *int64(elements), *int32(slices))
-    return launch, slices * elements * dtype.accumulator.itemsize
+def _grid_launch(
+    product: RowMajorProduct,
+    dtype: DType,
+    tile: GridTile,
+    sides: Sequence[_Side],
+    k_per_slice: int,
+    end: Finish,
+) -> Launch:
+    a, b = sides
+    layout: dict[str, int] = {
+        "A_K_MAJOR": a.k_major,
+        "B_K_MAJOR": b.k_major,
+        "WIDE": is_wide(product),
+    }
+    if isinstance(tile, MmaTile):
+        layout |= {"A_BYTES": piece_bytes(a.stride, dtype), "B_BYTES": piece_bytes(b.stride, dtype)}
+    sizes = int64(product.m, product.n, product.k, a.stride, b.stride, k_per_slice)
+    return Launch(
+        tile.kernel(dtype, "gemm", **layout),
+        grid=(blocks(product, tile), ceil_div(product.k, k_per_slice)),
+        threads=tile.threads,
+        args=(a.name, b.name, end.target, *sizes, *end.join_args),
+        shared_bytes=tile.shared_bytes(dtype),
+    )
 
 
-def padded(length: int, dtype: DType) -> int:
-    """The length of a line, rounded up to whole 16-byte chunks."""
-    return ceil_div(length * dtype.itemsize, 16) * 16 // dtype.itemsize
+def _persistent_launch(
+    product: RowMajorProduct,
+    dtype: DType,
+    tile: WgmmaTile,
+    sides: Sequence[_Side],
+    k_per_slice: int,
+    end: Finish,
+    limits: Limits,
+) -> Launch:
+    (batch, m, n, k), (a, b) = product[:4], reversed(sides) if tile.swapped else sides
+
+    def tensor_map(side: _Side, extent: int) -> TensorMap:
+        """See kernels/gemm/wgmma_operand.cuh."""
+        if side.k_major:
+            return TensorMap(side.name, (k, side.extent, batch), side.stride, (tile.k, extent))
+        return TensorMap(side.name, (side.extent, k, batch), side.stride, (min(64, extent), tile.k))
+
+    maps = tensor_map(a, tile.rows), tensor_map(b, tile.columns)
+    stores_by_tma = tile.out_boxes and n % 8 == 0 and not end.launches
+    # A map that the kernel never looks at still has to be a valid one.
+    out_map = TensorMap(end.target, (n, m, batch), n, (64, 16)) if stores_by_tma else maps[0]
+    tiles, slices = blocks(product, tile), ceil_div(k, k_per_slice)
+    sizes = (*int64(a.extent, b.extent, k), *int32(tiles, slices), *int64(k_per_slice))
+    return Launch(
+        tile.kernel(dtype, A_K_MAJOR=a.k_major, B_K_MAJOR=b.k_major),
+        grid=(min(tiles * slices, tile.blocks_per_sm * limits.sm_count),),
+        threads=tile.threads,
+        args=(*maps, end.target, *sizes, *end.join_args, out_map),
+        shared_bytes=tile.shared_bytes(dtype),
+    )
 
 
 def pad_lines(source: str, target: str, lines: int, length: int, dtype: DType) -> Launch:

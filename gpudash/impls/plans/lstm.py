@@ -1,9 +1,10 @@
 """Launch plans for the LSTM: a product over all steps, then a product and the gates per step."""
 
-from gpudash.devices.launch import Kernel, LaunchPlan, Limits
-from gpudash.impls.plans import gemm
+from gpudash.devices.launch import Kernel, Launch, LaunchPlan, Limits
+from gpudash.impls.plans import cost, gemm
 from gpudash.impls.plans.common import int32, int64, over, plan, real
-from gpudash.impls.plans.gemm_tiles import Tile
+from gpudash.impls.plans.gemm_choices import Choice, choices
+from gpudash.impls.plans.gemm_tiles import TILES, Tile, WgmmaTile
 from gpudash.impls.plans.movement import transpose_matrices
 from gpudash.ops.dtypes import DType
 from gpudash.ops.lstm import FORGET_BIAS, Lstm
@@ -18,27 +19,38 @@ def lstm_plans(op: Lstm, dtype: DType, limits: Limits) -> list[LaunchPlan]:
         return [
             LaunchPlan("lstm", (), unfit=f"it launches per step, and takes {_MOST_STEPS:,} at most")
         ]
-    recurrent = _times_weights(op.batch, op)
-    return [_plan(op, dtype, *choice, limits) for choice in gemm.choices(recurrent, dtype, limits)]
+    recurrent, variants = _times_weights(op.batch, op), []
+    # A plain variant has to be plain throughout.
+    firsts = {hopper: _input_product(op, dtype, limits, hopper) for hopper in (False, True)}
+    for choice in choices(recurrent, dtype, limits, TILES[dtype.name]):
+        # The gates add the slices at no cost, and padded weights serve every step.
+        if not choice.joined and choice.tile.niche != "unaligned":
+            whole = _plan(op, dtype, firsts[isinstance(choice.tile, WgmmaTile)], choice, limits)
+            cycles = cost.product_cycles(recurrent, dtype, choice._replace(joined=True), limits)
+            variants.append(cost.Costed(whole, cycles, choice.tile))
+    return cost.ranked(variants)
 
 
 def _times_weights(rows: int, op: Lstm) -> RowMajorProduct:
     return RowMajorProduct(1, rows, 4 * op.hidden, op.hidden, True, True, False)
 
 
-def _input_product(op: Lstm, dtype: DType, limits: Limits, x: str) -> LaunchPlan:
-    """With the largest tile that still gives every multiprocessor a block."""
-    product, names = (
-        _times_weights(op.steps * op.batch, op),
-        gemm.Names(x, "input_weights", "from_inputs"),
-    )
-    tiles = [tile for tile, slices in gemm.choices(product, dtype, limits) if slices == 1]
-    tiles.sort(key=lambda tile: -min(limits.sm_count, gemm.blocks(product, tile)))
-    plans = [gemm.gemm_plan(product, dtype, tile, 1, limits, names) for tile in tiles]
+def _input_product(op: Lstm, dtype: DType, limits: Limits, hopper: bool) -> LaunchPlan:
+    """The model's best among those that are not split."""
+    product = _times_weights(op.steps * op.batch, op)
+    names = gemm.Names("rows" if op.layout == "nst" else "x", "input_weights", "from_inputs")
+    tiles = [tile for tile in TILES[dtype.name] if hopper or not isinstance(tile, WgmmaTile)]
+    tiles = [tile for tile in tiles if tile.niche != "unaligned"]
+    whole = [each for each in choices(product, dtype, limits, tiles) if each.slices == 1]
+    whole.sort(key=lambda choice: cost.product_cycles(product, dtype, choice, limits))
+    plans = [gemm.gemm_plan(product, dtype, choice, limits, names) for choice in whole]
     return min(plans, key=lambda each: bool(each.unfit))
 
 
-def _plan(op: Lstm, dtype: DType, tile: Tile, slices: int, limits: Limits) -> LaunchPlan:
+def _plan(
+    op: Lstm, dtype: DType, first: LaunchPlan, choice: Choice[Tile], limits: Limits
+) -> LaunchPlan:
+    tile, slices = choice.tile, choice.slices
     units, batch_last = op.batch * op.hidden, op.layout == "nst"
     sizes = {"from_inputs": 4 * op.steps * units, "from_state": 4 * units, "h": units}
     scratch = {name: elements * dtype.itemsize for name, elements in sizes.items()}
@@ -49,7 +61,6 @@ def _plan(op: Lstm, dtype: DType, tile: Tile, slices: int, limits: Limits) -> La
         launches.append(
             transpose_matrices("x", "rows", op.steps, op.hidden, op.batch, dtype.stored)
         )
-    first = _input_product(op, dtype, limits, "rows" if batch_last else "x")
     launches += first.launches
     scratch |= first.scratch_bytes
 
@@ -65,17 +76,17 @@ def _plan(op: Lstm, dtype: DType, tile: Tile, slices: int, limits: Limits) -> La
         "h",
         "out",
     )
-    for step in range(op.steps):
-        names = gemm.Names("h" if step else "h0", "recurrent_weights", "from_state")
-        recurrent = gemm.gemm_plan(_times_weights(op.batch, op), dtype, tile, slices, limits, names)
+    products: list[list[Launch]] = []
+    for state in ("h0", "h")[: op.steps]:
+        names = gemm.Names(state, "recurrent_weights", "from_state")
+        recurrent = gemm.gemm_plan(_times_weights(op.batch, op), dtype, choice, limits, names)
         scratch |= recurrent.scratch_bytes
         # The gates add up the slices themselves, and the weights need padding only once.
-        launches += [
-            each
-            for each in recurrent.launches
-            if each.kernel.name != "sum_slices" and not (step and each.args[0] == names.b)
-        ]
+        unwanted = ("partial", names.b) if products else ("partial",)
+        products.append([each for each in recurrent.launches if each.args[0] not in unwanted])
+    for step in range(op.steps):
+        launches += products[min(step, 1)]
         counts = (*int64(step, op.batch, op.hidden), *int32(slices), real(dtype, FORGET_BIAS))
         launches.append(over(gates, units, *arrays, *counts))
     config = str(tile) + (f" split-{slices}" if slices > 1 else "")
-    return plan(config, launches, limits, scratch, tile.capability)
+    return plan(config, launches, limits, scratch, tile.capability, recurrent.family)

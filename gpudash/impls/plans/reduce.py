@@ -79,10 +79,23 @@ def _strided(planner: "_Planner", op: Reduce) -> list[LaunchPlan]:
     )
 
 
+def _state_bytes(fn: str, dtype: DType) -> int:
+    return 16 if fn == "argmax" else dtype.accumulator.itemsize
+
+
+def combine_slices(fn: str, dtype: DType, results: int, slices: int, out: str) -> Launch:
+    """A team for each result combines its states in `partial`, which is [slice][result]."""
+    lanes = power_of_two(results, 8 if results < 1024 else 32)
+    team = Team(lanes, power_of_two(ceil_div(slices, 4), THREADS // lanes))
+    kernel = Kernel.of("reduce/reduce_slices.cu", dtype.name, FN=fn)
+    args: tuple[Argument, ...] = ("partial", out, *int64(results), *int32(slices, *team))
+    return Launch(kernel, (team.blocks(results),), THREADS, args, THREADS * _state_bytes(fn, dtype))
+
+
 class _Planner:
     def __init__(self, op: Reduce, dtype: DType, limits: Limits) -> None:
         self._op, self._dtype, self._limits = op, dtype, limits
-        self._state_bytes = 16 if op.fn == "argmax" else dtype.accumulator.itemsize
+        self._state_bytes = _state_bytes(op.fn, dtype)
 
     def kernel(self, name: str, **constants: int) -> Kernel:
         return Kernel.of(f"reduce/reduce_{name}.cu", self._dtype.name, FN=self._op.fn, **constants)
@@ -126,9 +139,6 @@ class _Planner:
         if slices == 1:
             return plan(config, [main], self._limits)
         results = self._op.output().elements
-        lanes = power_of_two(results, 8 if results < 1024 else 32)
-        team = Team(lanes, power_of_two(ceil_div(slices, 4), THREADS // lanes))
-        args: tuple[Argument, ...] = ("partial", "out", *int64(results), *int32(slices, *team))
-        finish = self._launch(self.kernel("slices"), (team.blocks(results),), args)
+        finish = combine_slices(self._op.fn, self._dtype, results, slices, "out")
         scratch = {"partial": results * slices * self._state_bytes}
         return plan(config, [main, finish], self._limits, scratch)

@@ -4,18 +4,21 @@ import dataclasses
 import math
 
 from gpudash.devices.launch import Kernel, Launch, LaunchPlan, Limits, Words
-from gpudash.impls.plans import gemm
+from gpudash.impls.plans import cost, gemm
 from gpudash.impls.plans.common import (
     ceil_div,
     int64,
     is_wide,
     over,
     pack_width,
+    padded,
     plan,
     power_of_two,
 )
-from gpudash.impls.plans.gemm_tiles import CONV_TILES, Tile
+from gpudash.impls.plans.gemm_choices import Choice, blocks, choices, split
+from gpudash.impls.plans.gemm_tiles import CONV_TILES, GridTile
 from gpudash.impls.plans.movement import transpose_matrices
+from gpudash.impls.plans.slices import finish
 from gpudash.ops.conv import Conv
 from gpudash.ops.dtypes import DType
 from gpudash.ops.images import Windowed
@@ -60,30 +63,37 @@ def pool_plans(op: Pool, dtype: DType, limits: Limits) -> list[LaunchPlan]:
 
 
 def conv_plans(op: Conv, dtype: DType, limits: Limits) -> list[LaunchPlan]:
-    product, plans = as_product(op, dtype), []
+    product, variants = as_product(op, dtype), []
     pixels = op.batch * max(math.prod(op.size), math.prod(op.out_size()))
     if max(pixels, product.k, op.out_channels) < 2**30 and sum(_three(op.windows)) <= 32:
-        choices = gemm.choices(product, dtype, limits, CONV_TILES[dtype.name])
-        plans = [implicit_gemm_plan(op, dtype, *choice, limits) for choice in choices]
-    if op.in_channels <= _FEW_CHANNELS or all(each.unfit for each in plans):
+        variants = [
+            cost.Costed(
+                implicit_gemm_plan(op, dtype, choice, limits),
+                cost.product_cycles(product, dtype, choice, limits),
+                choice.tile,
+            )
+            for choice in choices(product, dtype, limits, CONV_TILES[dtype.name])
+        ]
+    if op.in_channels <= _FEW_CHANNELS or all(each.plan.unfit for each in variants):
         most = power_of_two(max(4, op.out_channels), 64 // dtype.accumulator.itemsize)
-        plans += [direct_plan(op, dtype, most, per_thread, limits) for per_thread in (1, 4)]
-    return _within_reach(op, plans)
+        # The model does not cover it, so it always gets its places on the shortlist.
+        variants += [cost.Costed(direct_plan(op, dtype, most, n, limits), 0, n) for n in (1, 4)]
+    return _within_reach(op, cost.ranked(variants))
 
 
 def as_product(op: Conv, dtype: DType) -> RowMajorProduct:
-    pixels, k = math.prod(op.out_size()), math.prod(op.windows) * gemm.padded(op.in_channels, dtype)
+    pixels, k = math.prod(op.out_size()), math.prod(op.windows) * padded(op.in_channels, dtype)
     if op.channels_last:
         return RowMajorProduct(1, op.batch * pixels, op.out_channels, k, True, True, False)
     return RowMajorProduct(op.batch, op.out_channels, pixels, k, True, True, False)
 
 
 def implicit_gemm_plan(
-    op: Conv, dtype: DType, tile: Tile, slices: int, limits: Limits
+    op: Conv, dtype: DType, choice: Choice[GridTile], limits: Limits
 ) -> LaunchPlan:
     """The kernel reads whole chunks of channels, so other inputs are repacked in each call."""
-    product, channels = as_product(op, dtype), gemm.padded(op.in_channels, dtype)
-    launches, scratch, sources = [], {}, ["x", "weights"]
+    product, channels = as_product(op, dtype), padded(op.in_channels, dtype)
+    tile, launches, scratch, sources = choice.tile, [], {}, ["x", "weights"]
     if not op.channels_last or channels != op.in_channels:
         for which, operand in enumerate(op.inputs()[:2]):
             count, pixels = operand.shape[0], math.prod(operand.shape[2:])
@@ -98,27 +108,28 @@ def implicit_gemm_plan(
             sources[which], scratch[packed] = packed, count * pixels * channels * dtype.itemsize
     config = str(tile) + " repack" * bool(launches)
 
-    slices, k_per_slice = gemm.split(product, tile, slices)
+    slices, k_per_slice = split(product, tile, choice.slices)
+    end = finish(product, dtype, choice._replace(slices=slices), "out")
     flags = {"A_K_MAJOR": True, "B_K_MAJOR": True, "WIDE": False}
-    arrays = (*sources, "bias" if op.bias else "x", "partial" if slices > 1 else "out")
+    arrays = (*sources, "bias" if op.bias else "x", end.target)
     launches.append(
         Launch(
             tile.kernel(dtype, "conv", **flags, CHANNELS_LAST=op.channels_last, BIAS=op.bias),
-            grid=(gemm.blocks(product, tile), slices),
+            grid=(blocks(product, tile), slices),
             threads=tile.threads,
             args=(
                 *arrays,
                 _window(op),
                 *int64(product.m, product.n, product.k, channels, k_per_slice),
+                *end.join_args,
             ),
             shared_bytes=tile.shared_bytes(dtype),
         )
     )
-    if slices > 1:
-        finish, scratch["partial"] = gemm.sum_slices(product, dtype, slices, "out")
-        launches.append(finish)
-        config += f" split-{slices}"
-    return plan(config, launches, limits, scratch, tile.capability)
+    launches += end.launches
+    return plan(
+        config + end.config, launches, limits, scratch | end.scratch, tile.capability, end.family
+    )
 
 
 def direct_plan(op: Conv, dtype: DType, block: int, per_thread: int, limits: Limits) -> LaunchPlan:

@@ -11,6 +11,7 @@
 #define __shared__  // `extern __shared__ shared_memory` then names the runtime's array
 #define __forceinline__ inline __attribute__((always_inline))
 #define __launch_bounds__(...)
+#define __grid_constant__
 #define __align__(n)
 
 struct alignas(8) uint2 { unsigned x, y; };
@@ -18,6 +19,8 @@ struct alignas(16) uint4 { unsigned x, y, z, w; };
 
 template <class T>
 __forceinline__ void __stwb(T* to, T value) { *to = value; }
+template <class T>
+__forceinline__ T __ldcg(const T* from) { return *from; }
 
 namespace emulator {
 
@@ -31,17 +34,35 @@ Dim3 block_size();
 Dim3 grid_size();
 
 void sync_block();
+void sync_warp();
+[[noreturn]] void trap();
 void load_matrices(std::uint32_t* to, const void* row, bool transpose);
 void mma(Half type, float* sum, const std::uint32_t* a, std::uint32_t b0, std::uint32_t b1);
 void mma_tf32(float* sum, const std::uint32_t* a, std::uint32_t b0, std::uint32_t b1);
-void copy_async(void* to, const void* from, bool exists);
+void copy_async(void* to, const void* from, int bytes, bool exists);
 void commit_copies();
 void wait_copies(int pending);
 std::uint16_t round_to(Half type, float value);
 float from_f16(std::uint16_t bits);
-std::uint32_t shuffle_xor(std::uint32_t value, int distance);
+std::uint32_t shuffle(std::uint32_t value, int from_lane);
 double inverse_erf(double value);
 std::uint64_t now_ns();
+std::uint32_t count_up_to(std::uint32_t* counter, std::uint32_t last);
+
+std::uint32_t shared_address(const void* pointer);
+void init_barrier(void* barrier, std::uint32_t arrivals);
+void arrive(void* barrier, std::uint32_t bytes);
+bool phase_ended(void* barrier, std::uint32_t parity);
+void fence_for_async();
+void load_box(void* to, const void* map, int x, int y, int z, void* barrier);
+void store_box(const void* from, const void* map, int x, int y, int z);
+void commit_stores();
+void wait_stores(int pending);
+void wgmma(Half type, float* sums, int n, std::uint64_t a, bool a_k_major, std::uint64_t b,
+           bool b_k_major, bool add);
+void wgmma_fence();
+void wgmma_commit();
+void wgmma_wait(int pending);
 
 template <class... Args, std::size_t... I>
 __attribute__((no_sanitize("thread"))) void call(void (*kernel)(Args...), void** args,
@@ -72,7 +93,10 @@ IN_BOTH_PRECISIONS(erfinv, emulator::inverse_erf(x))
 #define erfinv emulated_erfinv
 
 #define __uint_as_float(bits) __builtin_bit_cast(float, std::uint32_t(bits))
-#define __shfl_xor_sync(all_lanes, value, distance) emulator::shuffle_xor(value, distance)
+#define __shfl_xor_sync(all_lanes, value, distance) emulator::shuffle(value, threadIdx.x % 32 ^ (distance))
+#define __shfl_sync(all_lanes, value, lane) emulator::shuffle(value, lane)
+#define __syncwarp() emulator::sync_warp()
+#define __trap() emulator::trap()
 #define threadIdx (emulator::thread_index())
 #define blockIdx (emulator::block_index())
 #define blockDim (emulator::block_size())

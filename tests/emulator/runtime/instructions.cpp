@@ -93,7 +93,7 @@ void run_mma_tf32(Thread* warp) {
 }
 
 void run_shuffle(Thread* warp) {
-  for (int lane = 0; lane < WARP; ++lane) warp[lane].words[1] = warp[lane ^ warp[lane].mode].words[0];
+  for (int lane = 0; lane < WARP; ++lane) warp[lane].words[1] = warp[warp[lane].mode].words[0];
 }
 
 }  // namespace
@@ -104,7 +104,8 @@ float truncated(double exact) {
   return __uint_as_float(__builtin_bit_cast(std::uint32_t, nearest) - too_far);
 }
 
-float from_f16(std::uint16_t bits) { return decoded.of[int(Half::f16)][bits]; }
+float from_half(Half type, std::uint16_t bits) { return decoded.of[int(type)][bits]; }
+float from_f16(std::uint16_t bits) { return from_half(Half::f16, bits); }
 
 double inverse_erf(double value) {
   double x = 0;  // Newton's method, which approaches from one side
@@ -112,10 +113,10 @@ double inverse_erf(double value) {
   return x;
 }
 
-std::uint32_t shuffle_xor(std::uint32_t value, int distance) {
+std::uint32_t shuffle(std::uint32_t value, int from_lane) {
   Thread& thread = threads[current];
   thread.words[0] = value;
-  thread.mode = distance;
+  thread.mode = from_lane;
   join_warp(CALLER, run_shuffle);
   return thread.words[1];
 }
@@ -159,14 +160,14 @@ void mma_tf32(float* sum, const std::uint32_t* a, std::uint32_t b0, std::uint32_
 }
 
 // The copy lands as late as it may: at the wait that covers it. Until then its target is off limits.
-void copy_async(void* to, const void* from, bool exists) {
-  PendingCopy copy{static_cast<unsigned char*>(to), {}, threads[current].committed_groups};
+void copy_async(void* to, const void* from, int bytes, bool exists) {
+  PendingCopy copy{static_cast<unsigned char*>(to), {}, bytes, threads[current].committed_groups};
   if (exists) {
-    check_access(CALLER, from, 16, false);
-    std::memcpy(copy.data, from, 16);
+    check_access(CALLER, from, bytes, false);
+    std::memcpy(copy.data, from, bytes);
   }
-  check_access(CALLER, to, 16, true);
-  set_in_flight(to, true);
+  check_access(CALLER, to, bytes, true);
+  set_in_flight(to, bytes, true);
   threads[current].copies.push_back(copy);
 }
 
@@ -177,9 +178,9 @@ void wait_copies(int pending) {
   for (; !thread.copies.empty(); thread.copies.pop_front()) {
     const PendingCopy& copy = thread.copies.front();
     if (copy.group >= thread.committed_groups - pending) break;
-    set_in_flight(copy.to, false);
-    check_access(nullptr, copy.to, 16, true);
-    std::memcpy(copy.to, copy.data, 16);
+    set_in_flight(copy.to, copy.bytes, false);
+    check_access(nullptr, copy.to, copy.bytes, true);
+    std::memcpy(copy.to, copy.data, copy.bytes);
   }
 }
 

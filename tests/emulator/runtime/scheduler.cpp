@@ -1,5 +1,6 @@
 // Runs a grid. Between barriers, each warp runs as far as it can before the next one starts, which
-// is the order most likely to expose a missing barrier.
+// is the order most likely to expose a missing barrier. A thread that polls an mbarrier in vain gives
+// way; when nothing else can move either, the block's clock jumps, so a bounded wait ends at once.
 #include <chrono>
 #include <cstdarg>
 #include <cstdio>
@@ -21,6 +22,10 @@ Fiber scheduler;
 Dim3 block;
 bool in_thread;
 struct Failed {};
+
+constexpr std::uint64_t SECOND_NS = 1'000'000'000, LONGEST_WAIT_NS = 60 * SECOND_NS;
+bool progressed;
+std::uint64_t stalled_ns;
 
 void suspend(Thread::State state, const void* where) {
   Thread& thread = threads[current];
@@ -49,19 +54,41 @@ std::uint64_t in_order(std::uint64_t index, std::uint64_t count) {
 
 void run_warp(int first, int lanes) {
   for (Thread* warp = threads + first;;) {
-    int arrived = 0;
+    int arrived = 0, giving_way = 0;
     const Thread* leader = nullptr;
     for (int each = 0; each < lanes; ++each) {
       const int lane = in_order(each, lanes);
       if (warp[lane].state == Thread::RUNNABLE) resume(first + lane);
+      giving_way += warp[lane].state == Thread::GIVING_WAY;
       if (warp[lane].state != Thread::AT_COLLECTIVE) continue;
       if (!leader) leader = warp + lane;
       arrived += warp[lane].collective == leader->collective;
     }
-    if (!leader) return;
+    if (!leader || giving_way) return;
     if (arrived != WARP) fail(leader->waiting_at, "only %d lanes reached a warp instruction", arrived);
+    current = first;
     leader->collective(warp);
     for (int lane = 0; lane < WARP; ++lane) warp[lane].state = Thread::RUNNABLE;
+  }
+}
+
+void run_to_barrier(int count) {
+  const int warps = (count + WARP - 1) / WARP;
+  for (;;) {
+    progressed = false;
+    for (int each = 0; each < warps; ++each) {
+      const int first = in_order(each, warps) * WARP;
+      run_warp(first, count - first < WARP ? count - first : WARP);
+    }
+    const Thread* polling = nullptr;
+    for (Thread* thread = threads; thread < threads + count; ++thread) {
+      if (thread->state != Thread::GIVING_WAY) continue;
+      thread->state = Thread::RUNNABLE;
+      polling = thread;
+    }
+    if (!polling) return;
+    if (!progressed) stalled_ns += SECOND_NS;
+    if (stalled_ns > LONGEST_WAIT_NS) fail(polling->waiting_at, "a wait that never ends and has no bound");
   }
 }
 
@@ -69,8 +96,12 @@ void run_block(std::uint64_t index) {
   const Dim3 grid = launch->grid;
   block = {unsigned(index % grid.x), unsigned(index / grid.x % grid.y),
            unsigned(index / grid.x / grid.y)};
-  begin_block(index);
-  const int count = launch->threads, warps = (count + WARP - 1) / WARP;
+  begin_shared();
+  begin_global(index);
+  begin_tensor_copies();
+  begin_wgmma();
+  stalled_ns = 0;
+  const int count = launch->threads;
   for (int each = 0; each < count; ++each) {
     threads[each].state = Thread::RUNNABLE;
     threads[each].copies.clear();
@@ -78,10 +109,7 @@ void run_block(std::uint64_t index) {
     threads[each].fiber.prepare(stacks[each], STACK_BYTES, thread_body);
   }
   for (int waiting = count; waiting;) {
-    for (int each = 0; each < warps; ++each) {
-      const int first = in_order(each, warps) * WARP;
-      run_warp(first, count - first < WARP ? count - first : WARP);
-    }
+    run_to_barrier(count);
     waiting = 0;
     const void* barrier = nullptr;
     for (int each = 0; each < count; ++each) {
@@ -94,6 +122,8 @@ void run_block(std::uint64_t index) {
     pass_barrier();
     tally_requests();
   }
+  end_wgmma();
+  end_tensor_copies();
 }
 
 }  // namespace
@@ -116,6 +146,17 @@ void join_warp(const void* where, Collective collective) {
   suspend(Thread::AT_COLLECTIVE, where);
 }
 
+void give_way(const void* where) { suspend(Thread::GIVING_WAY, where); }
+void note_progress() { progressed = true; }
+void trap() { fail(CALLER, "the kernel trapped"); }
+
+void sync_warp() {
+  join_warp(CALLER, [](Thread* warp) {
+    pass_warp_barrier((warp - threads) / WARP);
+    share_within_warp((warp - threads) / WARP);
+  });
+}
+
 void sync_block() { suspend(Thread::AT_BARRIER, CALLER); }
 Dim3 thread_index() { return {unsigned(current), 0, 0}; }
 Dim3 block_index() { return block; }
@@ -123,6 +164,7 @@ Dim3 block_size() { return {launch->threads, 1, 1}; }
 Dim3 grid_size() { return launch->grid; }
 
 std::uint64_t now_ns() {
+  if (has_mbarriers()) return stalled_ns;
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 

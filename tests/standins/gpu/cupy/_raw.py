@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 
 from cupy.cuda import runtime
-from tests.emulator.launcher import Emulator, KernelFault
+from tests.emulator.launcher import Emulator, KernelFault, mapped_memory
 from tests.standins import worker_hooks
 
 
@@ -23,9 +23,8 @@ class RawKernel:
         def run():
             try:
                 launch_args = worker_hooks.kernel_args(name, args)
-                Emulator().execute(
-                    source, name, grid, *block, launch_args, shared_mem, extra=runtime.pinned
-                )
+                extra = [*runtime.pinned, *mapped_memory(args)]
+                Emulator().execute(source, name, grid, *block, launch_args, shared_mem, extra=extra)
             except KernelFault:
                 runtime.sticky.append("cudaErrorIllegalAddress: an illegal memory access")
 

@@ -1,0 +1,109 @@
+"""Which tiles suit a product, and in which ways its k is worth splitting."""
+
+from collections.abc import Iterator, Sequence
+from typing import Generic, NamedTuple, TypeVar
+
+from gpudash.devices.launch import Limits
+from gpudash.impls.plans.common import ceil_div, pack_width
+from gpudash.impls.plans.gemm_tiles import FmaTile, MmaTile, Tile, WgmmaTile, can_join
+from gpudash.ops.dtypes import DType
+from gpudash.ops.product import RowMajorProduct
+
+LEAST_K_PER_SLICE = 128
+JOINS_FROM = (7, 0)
+_SHALLOW_UP_TO_K = 64
+_DEEP_FROM_K, _DEEP_UP_TO_SIDE = 4096, 128
+
+AnyTile = TypeVar("AnyTile", bound=Tile, covariant=True)
+
+
+class Choice(NamedTuple, Generic[AnyTile]):
+    tile: AnyTile
+    slices: int = 1
+    joined: bool = False
+    """The slices are added in the same launch, and not by a second one."""
+
+
+def choices(
+    product: RowMajorProduct, dtype: DType, limits: Limits, tiles: Sequence[AnyTile]
+) -> Iterator[Choice[AnyTile]]:
+    narrowest = min(piece_bytes(product.lda, dtype), piece_bytes(product.ldb, dtype))
+    tiles = [
+        tile
+        for tile in tiles
+        if not (isinstance(tile, MmaTile) and tile.niche == "unaligned")
+        or tile.narrowest_bytes <= narrowest < 16
+    ]
+    for tile in _suitable_tiles(product, tiles, limits):
+        joins = can_join(tile, dtype) and limits.capability >= JOINS_FROM
+        for slices in _slice_counts(product, tile, limits):
+            yield Choice(tile, slices)
+            if slices > 1 and joins:
+                yield Choice(tile, slices, joined=True)
+
+
+def piece_bytes(length: int, dtype: DType) -> int:
+    """The widest load that every line of this length is aligned for."""
+    return pack_width(dtype, length) * dtype.itemsize
+
+
+def pads(tile: Tile, length: int, dtype: DType) -> bool:
+    reads_any = tile.niche == "unaligned" or isinstance(tile, FmaTile)
+    return not reads_any and piece_bytes(length, dtype) < 16
+
+
+def is_wide(product: RowMajorProduct) -> bool:
+    """Whether a size, with its padding, might not fit in 32 bits."""
+    return max(product.m, product.n, product.k) >= 2**31 - 8
+
+
+def blocks(product: RowMajorProduct, tile: Tile) -> int:
+    return product.batch * ceil_div(product.m, tile.m) * ceil_div(product.n, tile.n)
+
+
+def split(product: RowMajorProduct, tile: Tile, slices: int) -> tuple[int, int]:
+    """The number of slices that are not empty, and the k of each."""
+    k_per_slice = ceil_div(product.k, slices * tile.k) * tile.k
+    return ceil_div(product.k, k_per_slice), k_per_slice
+
+
+def _applies(product: RowMajorProduct, tile: Tile, limits: Limits) -> bool:
+    batch, m, n, k = product[:4]
+    if isinstance(tile, WgmmaTile):
+        # TMA's coordinates and the count of tiles are 32-bit, and its strides 40-bit.
+        in_reach = max(m, n, k, blocks(product, tile), batch) < 2**30
+        return limits.arch == "sm_90a" and in_reach and max(m * k, n * k, m * n) < 2**38
+    if is_wide(product):  # then the other sizes are small, or it would not fit in memory
+        return tile.skinny
+    if tile.niche == "narrow":
+        return 32 < n <= tile.n
+    if tile.niche == "deep":
+        return k >= _DEEP_FROM_K and max(m, n) <= _DEEP_UP_TO_SIDE
+    return tile.niche != "shallow" or k <= _SHALLOW_UP_TO_K
+
+
+def _suitable_tiles(
+    product: RowMajorProduct, tiles: Sequence[AnyTile], limits: Limits
+) -> Iterator[AnyTile]:
+    """Leave out tiles that are mostly padding, and small ones where large ones fill the GPU.
+
+    Each kind is judged among its own, so that one that fails leaves the others' best.
+    """
+    kinds: dict[tuple[type, str], list[AnyTile]] = {}
+    for tile in tiles:
+        if _applies(product, tile, limits):
+            kinds.setdefault((type(tile), tile.niche), []).append(tile)
+    for kind in kinds.values():
+        covered = [(tile, blocks(product, tile) * tile.m * tile.n) for tile in kind]
+        least = min(area for _, area in covered)
+        snug = [tile for tile, area in covered if area < 1.5 * least]
+        filling = [tile.m * tile.n for tile in snug if blocks(product, tile) >= limits.sm_count]
+        yield from (tile for tile in snug if 4 * tile.m * tile.n >= max(filling, default=0))
+
+
+def _slice_counts(product: RowMajorProduct, tile: Tile, limits: Limits) -> list[int]:
+    """No split, and the splits that put up to one, two and four blocks on every multiprocessor."""
+    most, tiles = product.k // LEAST_K_PER_SLICE, blocks(product, tile)
+    per_sm = (0, 1, 2) if isinstance(tile, WgmmaTile) else (0, 1, 2, 4)
+    wanted = (each * limits.sm_count // tiles for each in per_sm)
+    return sorted({split(product, tile, max(1, min(most, count)))[0] for count in wanted})

@@ -1,0 +1,50 @@
+"""How the slices of a split product are added: in the same launch, or by a second one."""
+
+from typing import NamedTuple
+
+from gpudash.devices.launch import NULL, Argument, Kernel, Launch
+from gpudash.impls.plans.common import ARRIVALS, int32, int64, over
+from gpudash.impls.plans.gemm_choices import Choice, blocks
+from gpudash.impls.plans.gemm_tiles import Tile
+from gpudash.impls.plans.reduce import combine_slices
+from gpudash.ops.dtypes import DType
+from gpudash.ops.product import RowMajorProduct
+
+JOINED = "one-launch split-K"
+_MOST_SLICES_FOR_ONE_THREAD = 16
+
+
+class Finish(NamedTuple):
+    """What the way of adding the slices puts into a plan."""
+
+    target: str
+    """What the main kernel writes."""
+    join_args: tuple[Argument, Argument]
+    scratch: dict[str, int]
+    launches: tuple[Launch, ...] = ()
+    config: str = ""
+    family: str = ""
+
+
+def joined(out: str, slices: int, warps: int, sums_per_thread: int, dtype: DType) -> Finish:
+    """See kernels/gemm/join.cuh. `warps` counts those of one slice that hold sums."""
+    if slices == 1:
+        return Finish(out, (NULL, NULL), {})
+    warp_bytes = 32 * sums_per_thread * dtype.accumulator.itemsize
+    scratch = {"partial": warps * slices * warp_bytes, ARRIVALS: warps * slices * 4}
+    return Finish(out, ("partial", ARRIVALS), scratch, (), f" split-{slices} joined", JOINED)
+
+
+def finish(product: RowMajorProduct, dtype: DType, choice: Choice[Tile], out: str) -> Finish:
+    tile, slices = choice.tile, choice.slices
+    if choice.joined or slices == 1:
+        warps = blocks(product, tile) * tile.m * tile.n // (32 * tile.sums_per_thread)
+        return joined(out, slices, warps, tile.sums_per_thread, dtype)
+    elements = product.batch * product.m * product.n
+    if slices > _MOST_SLICES_FOR_ONE_THREAD:
+        launch = combine_slices("sum", dtype.stored, elements, slices, out)
+    else:
+        kernel = Kernel("gemm/sum_slices.cu", dtype.stored.name)
+        launch = over(kernel, elements, "partial", out, *int64(elements), *int32(slices))
+    scratch = {"partial": slices * elements * dtype.accumulator.itemsize}
+    return Finish("partial", (NULL, NULL), scratch, (launch,), f" split-{slices}")

@@ -1,0 +1,75 @@
+// Finishes a split-K product in the launch that began it. Nobody waits, so nothing can hang.
+//
+// Each warp leaves its sums in scratch memory, as they lie in its registers, and counts itself in.
+// The last of up to FAN_IN slices to arrive adds them all, always in the order of the slices, and
+// goes on to the next level of the tree. So the result does not depend on who came last.
+//
+// The counters must be zero before the first launch, and the last arrival sets each back to zero.
+#pragma once
+#include <common.cuh>
+#include <ptx/atomic.cuh>
+
+constexpr u32 FAN_IN = 16;
+
+// Larger register tiles leave no room for the loads. The plans know this limit too.
+template <class Sums>
+constexpr bool CAN_JOIN = sizeof(Sums) <= 320;
+
+// Whether this warp is the last of `members` to arrive. If so, it sees what the others wrote.
+DEVICE bool arrives_last(u32* counter, u32 members) {
+  u32 earlier = 0;
+  __syncwarp();
+  if (threadIdx.x % 32 == 0) earlier = ptx::count_up_to(counter, members - 1);
+  __syncwarp();
+  return __shfl_sync(ALL_LANES, earlier, 0) == members - 1;
+}
+
+// Returns whether this warp now holds the whole sums. `part` numbers the warps of one slice.
+template <class A, class Sums>
+DEVICE bool join_slices(Sums& sums, A* partial, u32* arrivals, u32 part, u32 slice, u32 slices) {
+  constexpr int COUNT = sizeof(Sums) / sizeof(A), WIDTH = sizeof(Sums) < 16 ? COUNT : 16 / sizeof(A);
+  constexpr int AT_ONCE = sizeof(Sums) > 128 ? 1 : sizeof(Sums) > 32 ? 2 : 8;
+  A* values = reinterpret_cast<A*>(&sums);
+  A* mine = partial + i64(part) * slices * 32 * COUNT + threadIdx.x % 32 * WIDTH;
+  auto place = [&](u32 of_slice, int i) { return mine + i64(of_slice) * 32 * COUNT + 32 * i; };
+
+  for (u32 apart = 1; apart < slices; apart *= FAN_IN) {
+    const u32 first = slice - slice % (apart * FAN_IN);
+    const u32 members = up_to((slices - first + apart - 1) / apart, FAN_IN);
+    if (members > 1) {
+#pragma unroll
+      for (int i = 0; i < COUNT; i += WIDTH) {
+        Pack<A, WIDTH> pack;
+#pragma unroll
+        for (int each = 0; each < WIDTH; ++each) pack.at[each] = values[i + each];
+        store_global(place(slice, i), pack);
+      }
+      // A group has the counter of its second member, which is second in no other group.
+      if (!arrives_last(arrivals + i64(part) * slices + first + apart, members)) return false;
+
+#pragma unroll
+      for (int i = 0; i < COUNT; ++i) values[i] = 0;
+#pragma unroll 1
+      for (u32 next = 0; next < members; next += AT_ONCE)
+#pragma unroll
+        for (int ahead = 0; ahead < AT_ONCE; ++ahead)
+#pragma unroll
+          for (int i = 0; i < COUNT; i += WIDTH) {
+            const u32 member = next + ahead;
+            Pack<A, WIDTH> pack = {};
+            if (member < members) pack = load_past_l1<WIDTH>(place(first + member * apart, i));
+#pragma unroll
+            for (int each = 0; each < WIDTH; ++each) values[i + each] += pack.at[each];
+          }
+    }
+    slice = first;
+  }
+  return true;
+}
+
+// For kernels whose grid is tiles by slices, and whose warps all hold sums.
+template <class A, class Sums>
+DEVICE bool join_grid(Sums& sums, A* partial, u32* arrivals) {
+  const u32 part = blockIdx.x * (blockDim.x / 32) + threadIdx.x / 32;
+  return join_slices(sums, partial, arrivals, part, blockIdx.y, gridDim.y);
+}

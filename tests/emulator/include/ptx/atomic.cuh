@@ -1,0 +1,5 @@
+#pragma once
+
+namespace ptx {
+using emulator::count_up_to;
+}  // namespace ptx
