@@ -6,9 +6,11 @@ import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager
+from pathlib import Path
 
 from gpudash.sessions import store
 from gpudash.sessions.session import Session
+from gpudash.suites.case_lines import case_line
 
 COMMAND = [sys.executable, "-m", "gpudash"]
 
@@ -52,3 +54,10 @@ def run_suite(*args):
     if done.returncode:
         print(done.stderr, file=sys.stderr)
     return Session(store.find_session(store.LATEST))
+
+
+def run_cases(cases, *options):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "chosen.jsonl")
+        path.write_text("\n".join(map(case_line, cases)))
+        return run_suite(path, "--device", "cuda:0", *options)

@@ -2,7 +2,7 @@
 #pragma once
 #include <common.cuh>
 
-using tf32 = float;
+#define tf32 float32  // in memory, that is all it is
 
 // An array with its shape and its strides in elements. A kernel parameter of this type takes an
 // array of that rank, however it is stored.

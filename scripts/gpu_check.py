@@ -52,11 +52,20 @@ PARTS = {
     "sanitizer": [[*SANITIZER, f"--tool={tool}", *PRODUCTS] for tool in TOOLS],
     "sanitizer-operations": [[*SANITIZER, f"--tool={tool}", *OPERATIONS] for tool in TOOLS],
     "timer": [[*PYTHON, "benchmarks.gpu_timer"]],
-    "tune": [[*PYTHON, "benchmarks.gpu_gemm", "--tune"]],
-    "gemm": [[*PYTHON, "benchmarks.gpu_gemm", "--timed"]],
-    "bandwidth": [[*PYTHON, "benchmarks.gpu_operations", "bandwidth"]],
-    "reductions": [[*PYTHON, "benchmarks.gpu_operations", "libraries"]],
-    "conv": [[*PYTHON, "benchmarks.gpu_operations", "conv"]],
+    **{
+        part: [[*PYTHON, "benchmarks.gpu_goals", part]]
+        for part in ("gemm", "large", "products", "conv", "bandwidth", "exhaustive")
+    },
+    "gemm-time": [[*PYTHON, "benchmarks.gpu_gemm"]],
+    "reductions": [[*PYTHON, "benchmarks.gpu_operations"]],
+    "examples": [
+        [*PYTHON, "gpudash", "run", shapes, "--device=cuda:0", f"--impl=examples/{name}.py"]
+        for name, shapes in (
+            ("tiled_gemm", "gemm m=33,512 n=m k=m dtype=fp32,bf16"),
+            ("torch_gemm", "gemm m=33,512 n=m k=m dtype=fp32,tf32,bf16 trans=NN,NT"),
+            ("triton_softmax", "softmax shape=512x1000 dtype=fp16"),
+        )
+    ],
     "variants": [[*PRODUCTS, "--all-variants"]],
     "dtypes": [[*OPERATIONS, "--all-variants"]],
     "suites": [[*PYTHON, "gpudash", "run", *CLASSIC, "--smallest=3", "--device=cuda:0"]],

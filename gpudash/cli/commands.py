@@ -5,6 +5,7 @@ import math
 import sys
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -61,6 +62,13 @@ class Format(StrEnum):
     json = "json"
     md = "md"
     telemetry = "telemetry"
+
+
+def _percent(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= (percent := float(text.removesuffix("%"))) < math.inf:
+            return percent
+    raise UserError(f"--fail-slower must be a percentage of 0 or more, not '{text}'")
 
 
 Files = Annotated[
@@ -183,6 +191,9 @@ def run(
         float, typer.Option(metavar="SECONDS", help="Per implementation and case.")
     ] = control.DEFAULT_TIMEOUT_S,
     retune: Annotated[bool, typer.Option("--retune", help="Ignore what the tuner knows.")] = False,
+    exhaustive: Annotated[
+        bool, typer.Option("--exhaustive", help="Time all our variants, not the likeliest eight.")
+    ] = False,
     csv: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Export here at the end.")
     ] = None,
@@ -204,7 +215,7 @@ def run(
     inventory = discovery.discover(cpu_only=device == "cpu")
     offer = discovery.choose(inventory, device)
     mode = cache.value if cache else control.default_cache(offer)
-    options = Options(mode, timeout, warmup, samples, retune)
+    options = Options(mode, timeout, warmup, samples, retune, exhaustive)
     request = Request(cases, inventory, offer, options, names, files)
     started = None if watching else request.start()
     if device is None and not offer.device.is_gpu:
@@ -239,22 +250,20 @@ def compare(
     b: Annotated[str, typer.Argument(help="The session to judge.")],
     fail_slower: Annotated[
         float | None,
-        typer.Option(metavar="PERCENT", help="Exit with 1 if B is clearly slower, fails or lacks."),
+        typer.Option(
+            parser=_percent,
+            metavar="PERCENT",
+            help="Exit with 1 if B is clearly slower, fails or lacks.",
+        ),
     ] = None,
     impl: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Only this one's rows. Repeatable.")
     ] = None,
 ) -> None:
     """Compare two sessions, case by case."""
-    _check_percent(fail_slower)
     least = LEAST_DIFFERENCE if fail_slower is None else min(LEAST_DIFFERENCE, fail_slower / 100)
     first, second = (Session(store.find_session(each)) for each in (a, b))
     raise typer.Exit(show_comparison(Comparison(first, second, impl or (), least), fail_slower))
-
-
-def _check_percent(percent: float | None) -> None:
-    if percent is not None and not 0 <= percent < math.inf:
-        raise UserError(f"--fail-slower must be a percentage of 0 or more, not {percent:g}")
 
 
 @app.command()

@@ -43,6 +43,11 @@ def show_comparison(comparison: Comparison, fail_slower_pct: float | None) -> in
         notice(
             f"The gate could not judge these rows: {why}. An interval needs --samples 6 or more."
         )
+    judged = sum(pair.bounds is not None for pair in pairs)
     reasons = comparison.gate(fail_slower_pct / 100)
-    notice(f"The gate fails: {'; '.join(reasons)}." if reasons else "The gate passes.")
+    notice(
+        f"The gate fails: {'; '.join(reasons)}."
+        if reasons
+        else f"The gate passes, on {count(judged, 'row')}."
+    )
     return 1 if reasons else 0

@@ -12,13 +12,14 @@ from typing import NamedTuple
 from gpudash.cli.output import notice, print_line, print_table
 from gpudash.runner.control import Run
 from gpudash.sessions import saving
-from gpudash.sessions.records import COPY, FAILURES, Result
+from gpudash.sessions.records import COPY, FAILURES, Activity, Result
 from gpudash.sessions.rows import Row, score
 from gpudash.sessions.session import Session
-from gpudash.sessions.summary import summary_tables
+from gpudash.sessions.summary import summary_tables, tuner_notes
 from gpudash.text import clock, count
 
 _POLL_S = 0.1
+_SILENCE_S = 2.0
 
 
 class Outcome(NamedTuple):
@@ -46,7 +47,7 @@ def follow(
         f"Session {header.id}: {count(len(session.pending()), 'case')} on {header.device.id} "
         f"({header.device.name}), {header.options.cache} cache"
     )
-    done = set(session.results)
+    done, shown_at = set(session.results), time.monotonic()
     while session.state == "running":
         time.sleep(_POLL_S)
         if is_outdated():
@@ -58,6 +59,10 @@ def follow(
             if isinstance(record, Result):
                 done.add(record.case)
                 _show_progress(session, record.case, len(done))
+                shown_at = time.monotonic()
+            elif isinstance(record, Activity) and time.monotonic() - shown_at > _SILENCE_S:
+                notice(f"    {record.doing}")
+                shown_at = time.monotonic()
 
     ending = session.ending(run.last_words())
     try:
@@ -97,20 +102,29 @@ def _show_progress(session: Session, index: int, done: int) -> None:
     position = f"{done:{len(str(total))}}/{total}" + (f", {clock(left_s)} left" if left_s else "")
     before = {row.impl: row for row in session.previous_rows(index)}
     outcomes = ", ".join(_outcome(row, before.get(row.impl)) for row in rows)
-    notice(f"[{position}] {case.group} {case.op} {case.shape} {case.dtype}: {outcomes}")
+    name = " ".join(dict.fromkeys((case.group, case.op)))
+    notice(f"[{position}] {name} {case.shape} {case.dtype}: {outcomes}")
     for row in rows:
         if row.measurement.reason:
             notice(f"    {row.impl}: {row.measurement.reason}")
+        for trial in row.measurement.trials if row.median_us else ():
+            if trial.status in FAILURES:
+                notice(f"    {row.impl} passed over {trial.config}, {trial.status}: {trial.reason}")
 
 
 def _show_summary(session: Session) -> None:
     rows = list(session.all_rows())
-    for table in summary_tables(session):
+    tables = summary_tables(session)
+    for table in tables[
+        : 1 if all(len(each) == 2 for each in tables) else None
+    ]:  # or both are alike
         print_table(table, right=range(1, len(table[0])))
         print()
     for impl in session.challengers:
         if standing := score(rows, impl):
             print_line(f"{impl} against the fastest library: {standing}")
+    for line in tuner_notes(session):
+        print_line(line)
     statuses = [row.measurement.status for row in rows]
     tally = (f"{statuses.count(s)} {s}" for s in ("ok", *FAILURES, "skipped") if s in statuses)
     print(f"Session {session.header.id} {session.state}; rows: {', '.join(tally) or 'none'}")

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from cuda import pathfinder
 
+from gpudash import paths
 from gpudash.devices import nvrtc
-from gpudash.text import unknown
 
 _INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">\n]+)[">]', re.MULTILINE)
 _ENTRY = re.compile(r"\.entry\s+([\w$]+)\s*(?:\(([^)]*)\))?")
@@ -18,7 +18,7 @@ _PARAMETER = re.compile(r"\.param.*?\.([busf])(\d+)\b[^,\[]*(?:\[(\d+)\])?")
 
 class Parameter(NamedTuple):
     kind: str
-    """`f` for a real number, `u` or `s` for an integer or a pointer; `b` if PTX does not say."""
+    """`struct`; `f`, real; `u` or `s`, an integer or a pointer; or `b` if PTX does not say."""
     bytes: int
 
 
@@ -48,28 +48,60 @@ def _toolkit_headers() -> list[str]:
     return [f"-I{folder}" for folder in dict.fromkeys(folders) if folder]
 
 
+def _whole(name: str) -> str:
+    """One of our headers with its includes written in, so that their names stay free for users."""
+    text = (paths.KERNELS / name).read_text().replace("#pragma once", "")
+    return _INCLUDE.sub(lambda found: _whole(found[1]), text)
+
+
+@functools.cache
+def _offered_headers() -> dict[bytes, bytes]:
+    """Ours, and stand-ins for those that most CUDA files begin with and NVRTC lacks."""
+    words = {8: "char", 16: "short", 32: "int", 64: "long"}
+    integers = "".join(
+        f"typedef signed {word} int{bits}_t; typedef unsigned {word} uint{bits}_t;\n"
+        for bits, word in words.items()
+    )
+    names = ", ".join(f"::{sign}int{bits}_t" for bits in words for sign in ("", "u"))
+    texts = {
+        "gpudash.cuh": _whole("gpudash.cuh"),
+        "stdint.h": integers + "typedef unsigned long uintptr_t;",
+        "cstdint": f"#include <stdint.h>\nnamespace std {{ using {names}; }}",
+        **dict.fromkeys(("cuda.h", "cuda_runtime.h"), ""),
+    }
+    return {name.encode(): f"#pragma once\n{text}\n".encode() for name, text in texts.items()}
+
+
 def compile_file(
     path: Path, name: str | None, defines: Iterable[tuple[str, str]], arch: str
 ) -> Compiled:
     sources = sources_of(path)
     options = [f"-I{path.parent}", *_toolkit_headers(), *(f"-D{k}={v}" for k, v in defines)]
-    cubin = nvrtc.compile_source(str(path), sources[path.resolve()], arch, options, sources)
-    entries = {_plain_name(entry[1]): entry for entry in _ENTRY.finditer(cubin.ptx())}
+    source, headers = sources[path.resolve()], _offered_headers()
+    cubin = nvrtc.compile_source(str(path), source, arch, options, headers, sources)
+    entries = _ENTRY.findall(cubin.ptx())
     if not entries:
-        raise nvrtc.CompileError(f"{path} has no __global__ function")
-    if name is None and len(entries) > 1:
-        raise nvrtc.CompileError(f"{path} has several kernels; name one of {', '.join(entries)}")
-    if name is not None and name not in entries:
-        raise nvrtc.CompileError(f"{path}: {unknown('kernel', name, entries)}")
-    entry = entries[name or next(iter(entries))]
+        raise nvrtc.CompileError(f"{path} has no __global__ function that is not a template")
+    found = [each for each in entries if name is None or name in _names(each[0])]
+    if len(found) != 1:
+        choices = [_names(symbol)[0] for symbol, _ in found or entries]
+        if len(set(choices)) < len(choices):
+            choices = [symbol for symbol, _ in found or entries]
+        which = "several kernels" if found else f"no kernel {name}"
+        raise nvrtc.CompileError(f"{path} has {which}; name one of {', '.join(choices)}")
+    ((symbol, declared),) = found
     parameters = tuple(
-        Parameter(kind, int(bits) // 8 * int(length or 1))
-        for kind, bits, length in _PARAMETER.findall(entry[2] or "")
+        Parameter("struct" if length else kind, int(bits) // 8 * int(length or 1))
+        for kind, bits, length in _PARAMETER.findall(declared)
     )
-    return Compiled(cubin, entry[1], parameters)
+    return Compiled(cubin, symbol, parameters)
 
 
-def _plain_name(symbol: str) -> str:
-    """So that a kernel need not be extern "C"."""
-    mangled = re.match(r"_Z(\d+)(.*)", symbol)
-    return mangled[2][: int(mangled[1])] if mangled else symbol
+def _names(symbol: str) -> list[str]:
+    """What a kernel may be called, so that it need not be extern "C": `ns::k`, `k`, its symbol."""
+    parts, rest = [], re.sub(r"^_ZN?L?", "", symbol)
+    while symbol.startswith("_Z") and (length := re.match(r"\d+", rest)):
+        end = length.end() + int(length[0])
+        parts.append(rest[length.end() : end])
+        rest = rest[end:] if symbol.startswith("_ZN") else ""
+    return ["::".join(parts), parts[-1], symbol] if parts else [symbol]

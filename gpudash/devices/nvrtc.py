@@ -55,23 +55,44 @@ def _headers() -> dict[bytes, bytes]:
     }
 
 
+def _options(arch: str) -> list[str]:
+    options = [f"-arch={arch}", "-std=c++17", "--ptxas-options=-v"]
+    # On a hit in NVRTC's own cache, ptxas reports nothing.
+    return options + ["--no-cache"] * (version() >= (12, 9))
+
+
+def _cubin_path(name: str, source: str, options: list[str], includes: object = None) -> Path:
+    facts = (name, source, options, version(), _headers(), includes)
+    key = hashlib.sha256(repr(facts).encode()).hexdigest()
+    return paths.cache_dir() / "cubins" / f"{Path(name).stem}-{key[:24]}.cubin"
+
+
+def _variant_name(kernel: Kernel) -> str:
+    return f"{kernel.name}-variant.cu"
+
+
+def is_cached(kernel: Kernel, arch: str) -> bool:
+    return _cubin_path(_variant_name(kernel), kernel.source(), _options(arch)).exists()
+
+
 def compile_kernel(kernel: Kernel, arch: str) -> Cubin:
-    return compile_source(f"{kernel.name}-variant.cu", kernel.source(), arch)
+    return compile_source(_variant_name(kernel), kernel.source(), arch)
 
 
 def compile_source(
-    name: str, source: str, arch: str, more_options: Sequence[str] = (), includes: object = None
+    name: str,
+    source: str,
+    arch: str,
+    more_options: Sequence[str] = (),
+    headers: dict[bytes, bytes] | None = None,
+    includes: object = None,
 ) -> Cubin:
-    """`includes` stands, in the cache's key, for what is included from outside kernels/."""
-    options = [f"-arch={arch}", "-std=c++17", "--ptxas-options=-v", *more_options]
-    if version() >= (12, 9):
-        options.append("--no-cache")  # on a hit in NVRTC's own cache, ptxas reports nothing
-    facts = (name, source, options, version(), _headers(), includes)
-    key = hashlib.sha256(repr(facts).encode()).hexdigest()
-    path = paths.cache_dir() / "cubins" / f"{Path(name).stem}-{key[:24]}.cubin"
+    """`headers` replace ours. `includes` stands, in the cache's key, for what is read from disk."""
+    options = [*_options(arch), *more_options]
+    path = _cubin_path(name, source, options, includes and (headers, includes))
     report = path.with_suffix(".log")
     if not (path.exists() and report.exists()):
-        cubin, ptx, log = _compile(name, source, options)
+        cubin, ptx, log = _compile(name, source, options, headers or _headers())
         if includes:
             paths.write_whole(path.with_suffix(".ptx"), ptx)
         paths.write_whole(path, cubin)
@@ -84,8 +105,10 @@ def compile_source(
     )
 
 
-def _compile(name: str, source: str, options: list[str]) -> tuple[bytes, bytes, str]:
-    names, texts = list(_headers()), list(_headers().values())
+def _compile(
+    name: str, source: str, options: list[str], headers: dict[bytes, bytes]
+) -> tuple[bytes, bytes, str]:
+    names, texts = list(headers), list(headers.values())
     program = _checked(
         nvrtc.nvrtcCreateProgram(source.encode(), name.encode(), len(names), texts, names)
     )

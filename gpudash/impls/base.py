@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
@@ -46,10 +47,13 @@ class Candidate:
     config: str
     bind: Callable[[], Bound]
     """Compiles and allocates whatever the call needs. It may raise Declined."""
+    family: str = ""
+    """It names candidates that would fail together."""
 
 
 class Implementation(ABC):
-    remembers_tuning = False
+    is_ours = False
+    """Then its candidates are ranked, its winner is remembered, and its failures are dropped."""
     trusted = True
     """Otherwise it is also watched while it is timed, and tested for reusing earlier work."""
     slowdown = 1.0
@@ -61,6 +65,12 @@ class Implementation(ABC):
     @abstractmethod
     def candidates(self, problem: Problem) -> list[Candidate]:
         """The ways to compute the problem. If there are several, the tuner chooses."""
+
+    def compile_ahead(
+        self, operation: Operation, dtype: DType, most: int | None
+    ) -> set[Future[None]]:
+        """Start compiling its first `most` candidates, and return the jobs that are unfinished."""
+        return set()
 
     def scratch_bytes(self, operation: Operation, dtype: DType) -> int:
         """The memory that it needs besides the operands."""

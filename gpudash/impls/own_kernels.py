@@ -1,7 +1,9 @@
 """The `gpudash` implementation: the kernels in kernels/, launched as impls/plans/ lays out."""
 
 import functools
+from concurrent.futures import Future
 
+from gpudash.devices.compile_ahead import CompileAhead
 from gpudash.devices.cuda import CudaDevice
 from gpudash.devices.launch import LaunchPlan
 from gpudash.impls.base import Bound, Candidate, Declined, Implementation, Problem
@@ -9,22 +11,39 @@ from gpudash.impls.plans import plans_for
 from gpudash.ops.base import Operation
 from gpudash.ops.dtypes import DType
 
+_PLANNED_CASES = 32  # the one being measured, and those that are compiled ahead
+
 
 class OwnKernels(Implementation):
-    remembers_tuning = True
+    is_ours = True
 
     def __init__(self, device: CudaDevice) -> None:
         self._launcher, self._limits = device.launcher, device.limits
+        self._compiler = CompileAhead(device.limits.arch)
+        self._planned: dict[str, list[LaunchPlan]] = {}
+
+    def _plans(self, operation: Operation, dtype: DType) -> list[LaunchPlan]:
+        key = f"{operation} {dtype.name}"
+        if key not in self._planned:
+            if len(self._planned) == _PLANNED_CASES:
+                del self._planned[next(iter(self._planned))]
+            self._planned[key] = plans_for(operation, operation.computed_in(dtype), self._limits)
+        return self._planned[key]
+
+    def compile_ahead(
+        self, operation: Operation, dtype: DType, most: int | None
+    ) -> set[Future[None]]:
+        fit = [plan for plan in self._plans(operation, dtype) if not plan.unfit][:most]
+        return self._compiler.start({each.kernel: None for plan in fit for each in plan.launches})
 
     def candidates(self, problem: Problem) -> list[Candidate]:
         return [
-            Candidate(plan.config, functools.partial(self._bind, plan, problem))
-            for plan in plans_for(problem.operation, problem.dtype, self._limits)
+            Candidate(plan.config, functools.partial(self._bind, plan, problem), plan.family)
+            for plan in self._plans(problem.operation, problem.dtype)
         ]
 
     def scratch_bytes(self, operation: Operation, dtype: DType) -> int:
-        plans = plans_for(operation, dtype, self._limits)
-        return max(sum(plan.scratch_bytes.values()) for plan in plans)
+        return max(sum(plan.scratch_bytes.values()) for plan in self._plans(operation, dtype))
 
     def _bind(self, plan: LaunchPlan, problem: Problem) -> Bound:
         if plan.unfit:

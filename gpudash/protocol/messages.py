@@ -6,7 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from gpudash.ops.case import Case
-from gpudash.sessions.records import DeviceInfo, Measurement, Options, Ready, Sources
+from gpudash.sessions.records import DeviceInfo, Measurement, Options, Ready, Sources, Trial
 
 
 class _Message(msgspec.Struct, frozen=True, tag=True):
@@ -18,8 +18,10 @@ class Start(_Message, frozen=True):
 
     device: DeviceInfo
     options: Options
-    files: dict[str, str] = {}
+    files: dict[str, str]
     """The file of each user's implementation."""
+    is_first: bool
+    """Of the session's workers."""
 
 
 class Calibrate(_Message, frozen=True):
@@ -34,6 +36,9 @@ class Measure(_Message, frozen=True):
     case: Case
     impls: list[str]
     ceilings: dict[str, float]
+    casualties: dict[str, list[Trial]]
+    """The variants of each implementation that have ended an earlier worker on this case."""
+    upcoming: list[Case]
 
 
 class Marked(_Message, frozen=True):
@@ -50,6 +55,7 @@ class Active(_Message, frozen=True):
     impl: str | None
     phase: Phase
     config: str = ""
+    progress: str = ""
 
 
 class Mark(_Message, frozen=True):

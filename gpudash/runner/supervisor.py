@@ -7,6 +7,7 @@ from contextlib import suppress
 import msgspec
 
 from gpudash.errors import SEE_DOCTOR
+from gpudash.ops.case import Case
 from gpudash.protocol.messages import (
     Active,
     Calibrate,
@@ -19,6 +20,7 @@ from gpudash.protocol.messages import (
     Request,
     Start,
 )
+from gpudash.runner.casualties import Casualties
 from gpudash.runner.conditions import Conditions
 from gpudash.runner.worker_process import WorkerLost, WorkerProcess
 from gpudash.sessions import requests
@@ -40,7 +42,9 @@ from gpudash.sessions.records import (
 from gpudash.sessions.session import Session
 
 _TICK_S = 0.1
+_CASES_AHEAD = 12
 _SUMMARY_INTERVAL_S = 10.0
+_PROGRESS_INTERVAL_S = 0.3
 
 
 class RunOver(Exception):
@@ -68,7 +72,7 @@ class Supervisor:
         self._calibrated = set(self._ceilings)
         self._failures = {index: result.failures for index, result in session.results.items()}
         """For each case that has a result."""
-        self._ticked_at = self._summarised_at = time.monotonic()
+        self._ticked_at = self._summarised_at = self._told_at = time.monotonic()
         self._activity = Activity(0, "")
 
     def run(self) -> End:
@@ -115,23 +119,22 @@ class Supervisor:
         start = time.monotonic()
         impls = [impl.name for impl in self._session.header.impls if case.op in impl.ops]
         rows: dict[str, Measurement] = {}
+        casualties, upcoming = Casualties(), self._upcoming(index)
         while remaining := [name for name in impls if name not in rows]:
             self._ensure_worker()
             self._conditions.begin_case()
             try:
-                reply = self._ask(Measure(case, remaining, self._ceilings))
+                reply = self._ask(
+                    Measure(case, remaining, self._ceilings, casualties.trials, upcoming)
+                )
                 assert isinstance(reply, Measured)
-                rows |= {each.impl: self._flagged(each) for each in reply.measurements}
-                if self._ready and reply.libraries != self._ready.libraries:
-                    self._ready = msgspec.structs.replace(self._ready, libraries=reply.libraries)
-                    self._writer.append(self._ready)
+                rows |= {m.impl: self._flagged(casualties.completed(m)) for m in reply.measurements}
+                self._take_libraries(reply.libraries)
             except WorkerLost as lost:
-                # The author of the fault loses its row; the others start again in a new worker.
-                reason = lost.reason if lost.impl else f"while making inputs and reference: {lost}"
-                for name in [lost.impl] if lost.impl else remaining:
-                    rows[name] = Measurement(
-                        name, lost.status, reason, lost.config, details=lost.details
-                    )
+                # The fault's author loses its variant or its row. All start again in a new worker.
+                if not casualties.may_go_on(lost, lost.impl in self._files):
+                    for name in [lost.impl] if lost.impl else remaining:
+                        rows[name] = casualties.lost_row(name, lost)
 
         result = Result(
             case=index,
@@ -143,6 +146,17 @@ class Supervisor:
         self._writer.append(result, sync=True)
         self._failures[index] = result.failures
         self._summarise()
+
+    def _upcoming(self, index: int) -> list[Case]:
+        """The cases whose kernels may be compiled meanwhile."""
+        after = range(index + 1, min(len(self._session.cases), index + 1 + _CASES_AHEAD))
+        wanted = self._device.is_gpu and not self._session.only_repeating
+        return [self._session.cases[i] for i in after if wanted and i not in self._failures]
+
+    def _take_libraries(self, libraries: dict[str, str]) -> None:
+        if self._ready and libraries != self._ready.libraries:
+            self._ready = msgspec.structs.replace(self._ready, libraries=libraries)
+            self._writer.append(self._ready)
 
     def _flagged(self, measurement: Measurement) -> Measurement:
         if measurement.timing is None:
@@ -168,7 +182,9 @@ class Supervisor:
             self._worker = WorkerProcess(self._options.timeout_s)
             self._conditions.worker_started(self._worker.pid)
             try:
-                ready = self._ask(Start(self._device, self._options, self._files))
+                ready = self._ask(
+                    Start(self._device, self._options, self._files, self._ready is None)
+                )
                 assert isinstance(ready, Ready)
                 self._writer.append(ready)
                 self._ready = ready
@@ -199,8 +215,8 @@ class Supervisor:
                 case Mark(timing):
                     self._conditions.mark(timing)
                     worker.send(Marked(self._conditions.shared))
-                case Active(impl, "tune") if self._device.is_gpu and isinstance(request, Measure):
-                    self._tell(self._activity.case, f"tuning {impl}")
+                case Active(impl, "tune", _, progress) if progress and isinstance(request, Measure):
+                    self._progress(f"tuning {impl}: {progress}")
                 case Sources(digests):
                     self._take_sources(digests)
                 case Active() | None:
@@ -236,7 +252,11 @@ class Supervisor:
         self._summarised_at = time.monotonic()
         self._writer.append(Summary(*self._standing()))
 
+    def _progress(self, doing: str) -> None:
+        if time.monotonic() - self._told_at > _PROGRESS_INTERVAL_S:
+            self._tell(self._activity.case, doing)
+
     def _tell(self, index: int, doing: str) -> None:
         if Activity(index, doing) != self._activity:
-            self._activity = Activity(index, doing)
+            self._activity, self._told_at = Activity(index, doing), time.monotonic()
             self._writer.append(self._activity)

@@ -19,6 +19,7 @@ CEILING_TIMEOUT_S = 30.0
 LEAST_TUNE_TIMEOUT_S = 120.0
 LEAST_SETUP_TIMEOUT_S = 300.0
 _KEPT_OUTPUT_BYTES = 4000
+_KILLED = "the worker was killed (SIGKILL), by a person or for want of memory"
 
 
 class WorkerLost(Exception):
@@ -26,7 +27,8 @@ class WorkerLost(Exception):
 
     def __init__(self, active: Active, status: Status, reason: str, details: str) -> None:
         super().__init__(reason)
-        self.impl, self.config = active.impl, active.config
+        self.impl, self.config, self.phase = active.impl, active.config, active.phase
+        self.killed = _KILLED in reason
         self.status, self.reason, self.details = status, reason, details
 
 
@@ -131,7 +133,7 @@ class WorkerProcess:
         if code >= 0:
             cause = f"the worker exited with status {code}"
         elif code == -signal.SIGKILL:
-            cause = "the worker was killed (SIGKILL), by a person or for want of memory"
+            cause = _KILLED
         else:
             cause = f"the worker crashed: {signal.strsignal(-code)}"
         output = self._last_output()

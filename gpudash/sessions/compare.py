@@ -90,7 +90,16 @@ class Pair:
         if self.b and self.b.failed:
             return self.b.measurement.reason
         flags = gravest_first(flag for row in (self.a, self.b) if row for flag in row.flags)
+        if self._moved_with_baseline():
+            flags.insert(0, f"({self.b and self.b.baseline} moved with it)")
         return self.doubt if self.ratio and self.doubt else " ".join(flags)
+
+    def _moved_with_baseline(self) -> bool:
+        """Then the machine is the likelier cause."""
+        if not (self.a and self.a.speedup and self.b and self.b.speedup):
+            return False
+        alike = 1 / LEAD < self.b.speedup / self.a.speedup < LEAD
+        return alike and self.b.baseline != self.impl and self.verdict in ("slower", "faster")
 
     def is_slower_by(self, share: float) -> bool:
         return self.bounds is not None and self.bounds[0] > 1 + share
@@ -119,16 +128,19 @@ class Comparison:
         known = [each.name for each in (*a.header.impls, *b.header.impls)]
         for name in (each for each in impls if each not in known):
             raise UserError(unknown("implementation in these sessions:", name, known))
+        matches = self._matches()
         self.pairs = [
             Pair(case, in_b, name, rows_a.get(name), rows_b.get(name), least_difference)
-            for case, in_a, in_b in self._matches()
+            for case, in_a, in_b in matches
             for rows_a, rows_b in [(_measured(a, in_a), _measured(b, in_b))]
             for name in rows_a | rows_b
             if not impls or name in impls
         ]
-        if not any(pair.a and pair.b for pair in self.pairs):
+        if not self.pairs or not any(
+            in_a is not None and in_b is not None for _, in_a, in_b in matches
+        ):
             raise UserError(
-                f"sessions {a.header.id} and {b.header.id} share no case and implementation"
+                f"sessions {a.header.id} and {b.header.id} have no measured case in common"
             )
 
     def _matches(self) -> list[tuple[Case, int | None, int | None]]:

@@ -18,6 +18,9 @@ COPY = "copy"
 Cache = Literal["cold", "warm"]
 Status = Literal["ok", "wrong", "error", "timeout", "skipped"]
 Outcome = Literal["complete", "stopped", "failed"]
+SHORTLIST = 8
+"""How many of our variants the tuner times on a case, unless it is exhaustive."""
+
 FAILURES = ("wrong", "error", "timeout")
 
 
@@ -59,6 +62,7 @@ class Options(_Value, frozen=True):
     warmup: int | None = None
     samples: int | None = None
     retune: bool = False
+    exhaustive: bool = False
 
 
 class Timing(_Value, frozen=True):
@@ -94,6 +98,8 @@ class Trial(_Value, frozen=True):
     reason: str = ""
     registers: int | None = None
     shared_bytes: int | None = None
+    passing: bool = False
+    """It failed for a reason that may not come again, and so was not dropped for the device."""
 
 
 class Measurement(_Value, frozen=True):

@@ -123,8 +123,12 @@ class Session:
         return self.previous.get(index, [])
 
     def follow_on(self, earlier: "Session") -> None:
-        """Take the latest rows of a session of the same cases as the ones before."""
-        self.previous = earlier.previous | {index: earlier.rows(index) for index in earlier.results}
+        """Take the last times in a session of the same cases, or before it, as the ones before."""
+        self.previous = dict(earlier.previous)
+        for index in earlier.results:
+            timed = {row.impl: row for row in earlier.previous_rows(index) if row.median_us}
+            rows = earlier.rows(index)
+            self.previous[index] = [r if r.median_us else timed.get(r.impl, r) for r in rows]
 
     @property
     def user_files(self) -> list[str]:

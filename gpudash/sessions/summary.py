@@ -1,8 +1,10 @@
 """How a session went, per group and per operation."""
 
+import statistics
 from collections.abc import Callable
 
 from gpudash.ops.case import Case
+from gpudash.sessions.records import FAILURES, SHORTLIST, Measurement
 from gpudash.sessions.rows import score
 from gpudash.sessions.session import Session
 from gpudash.text import duration
@@ -47,3 +49,24 @@ def _table(session: Session, heading: str, name_of: Callable[[Case], str]) -> Ta
                 ]
         table.append(line)
     return table
+
+
+def shortlist_loss(measured: Measurement) -> float | None:
+    """After an exhaustive search, the time of the shortlist's best over that of the best of all."""
+    times = [trial.median_us for trial in measured.trials if trial.median_us]
+    chosen = next((t.median_us for t in measured.trials if t.config == measured.config), None)
+    if not (measured.timing and chosen):
+        return 1.0 if measured.timing else None
+    return max(1.0, min(times[:SHORTLIST]) / chosen)
+
+
+def tuner_notes(session: Session) -> list[str]:
+    ours = [row.measurement for row in session.all_rows() if row.impl == "gpudash"]
+    failed = {t.config for each in ours for t in each.trials if t.status in FAILURES}
+    notes = [f"Variants that failed: {', '.join(sorted(failed))}"] * bool(failed)
+    losses = [loss for each in ours if (loss := shortlist_loss(each))]
+    if session.header.options.exhaustive and losses:
+        mean, worst = statistics.geometric_mean(losses) - 1, max(losses) - 1
+        cost = f"{mean:.1%} (geomean), and {worst:.1%} at worst"
+        notes.append(f"Timing only the first {SHORTLIST} variants would have cost {cost}")
+    return notes

@@ -12,6 +12,8 @@ def size(text: str, decimal_comma: bool) -> int:
     if re.fullmatch(r"\d{1,3}([.,]\d{3})", text) and (decimal_comma or "." in text):
         plain = re.sub(r"\D", "", text)
         raise UserError(f"'{text}' may be a fraction or {plain}; write it with no separator")
+    if re.fullmatch(r"[\d.,]+e\+?\d+", text, re.IGNORECASE):
+        raise UserError(f"'{text}' may have been rounded; write all its digits")
     number = re.fullmatch(r"\+?(\d{1,18}|\d{1,3}(?:([,'\s’_])\d{3})(?:\2\d{3})*)([.,]0+)?", text)
     if number is None or not (value := int(re.sub(r"\D", "", number[1]))):
         raise UserError(f"'{text}' is not a whole number above zero" if text else "it is empty")

@@ -31,6 +31,7 @@ _NAMES = {
     "group": ("group",),
 }
 _MEANINGS = {name: meaning for meaning, names in _NAMES.items() for name in names}
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # and not a spreadsheet's error, such as #REF!
 _EXPORTED = ("suite", "group", "op", "dtype", "params")
 
 Rows = Iterator[tuple[int, list[str]]]
@@ -102,7 +103,7 @@ def _data(text: str, header: _Header) -> list[_Row]:
     width = max(column for column, title in enumerate(header.titles, 1) if title)
     first = min(header.columns.values())
     for line, values in _rows(text, header.delimiter):
-        is_comment = values[0].startswith("#") and (first == 0 or not any(values[1:]))
+        is_comment = _COMMENT.match(values[0]) and (first == 0 or not any(values[1:]))
         if line <= header.line or is_comment or values == header.titles:
             continue
         if any(values[len(header.titles) :]):

@@ -11,6 +11,7 @@ from textual import work
 from textual.dom import DOMNode
 
 from gpudash import paths
+from gpudash.errors import UserError
 from gpudash.runner import discovery
 from gpudash.runner.user_files import UserFile
 from gpudash.sessions import requests, store
@@ -39,6 +40,7 @@ from gpudash.tui.widgets.table import Table
 
 _POLL_S = 0.4
 _SAVES_POLL_S = 0.1
+_UNTIL_THE_NEXT_SAVE_S = 3600
 
 
 class Dashboard(Shell):
@@ -168,6 +170,7 @@ class Dashboard(Shell):
             self.clear_notifications()
             self._show_setup()
             self.watcher.watch(session)
+            self.main.top_bar.show_watching(self._watching)
             for each in notices:
                 say(self, each[0].upper() + each[1:], "warning", 12)
         self.runs.starting = False
@@ -186,9 +189,14 @@ class Dashboard(Shell):
         in_sight, current = self.watcher.session is self.runs.last, self.main.results.current
         in_sight &= self.runs.last is not None
         self.clear_notifications()
-        with reporting_errors(self):
+        try:
             session = await self.runs.start_again([current] if in_sight and current else [])
+        except UserError as error:
+            say(self, str(error), "error", _UNTIL_THE_NEXT_SAVE_S)
+            self.main.top_bar.show_watching(True, broken=True)
+        else:
             self.watcher.watch(session, keep_place=in_sight)
+            self.main.top_bar.show_watching(self._watching)
         self.runs.starting = False
 
     def action_toggle_watch(self) -> None:

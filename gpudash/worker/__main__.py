@@ -3,9 +3,9 @@
 import os
 import sys
 
+from gpudash.devices.lifetime import die_with
 from gpudash.protocol.messages import Channel, Fatal, Request
 from gpudash.worker.faults import DeviceRuined, describe
-from gpudash.worker.lifetime import die_with
 from gpudash.worker.service import Service
 
 

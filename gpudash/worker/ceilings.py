@@ -28,7 +28,7 @@ def flops_per_second(
     rates = []
     for side in GPU_SIDES if on_gpu else CPU_SIDES:
         case = make_case("", "", "gemm", dtype, {"m": side, "n": side, "k": side})
-        (measurement,) = measurer.measure(case, library, {})
+        (measurement,) = measurer.measure(case, library, {}, {})
         if measurement.timing is None:
             break
         best_us = min(measurement.timing.samples_us)

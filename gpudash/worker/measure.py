@@ -1,8 +1,10 @@
 """Measures one case: tune and check each implementation, time them in turns, and check again."""
 
 import gc
+import itertools
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import as_completed
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Protocol
@@ -12,7 +14,8 @@ from gpudash.impls.base import Bound, Candidate, Declined, Implementation
 from gpudash.ops.case import Case
 from gpudash.ops.dtypes import DTYPES
 from gpudash.protocol.messages import Phase
-from gpudash.sessions.records import Measurement, Options, Status
+from gpudash.sessions.records import FAILURES, SHORTLIST, Measurement, Options, Status, Trial
+from gpudash.worker.choice import Field
 from gpudash.worker.faults import describe_fault, details
 from gpudash.worker.feasibility import why_infeasible
 from gpudash.worker.sampling import Series
@@ -21,12 +24,15 @@ from gpudash.worker.tuner import Tuner, Tuning, TuningMemory
 from gpudash.worker.workbench import Workbench
 
 _UNBOUND = Bound(lambda: None)
+_ATTEMPTS = 4
 
 
 class Watcher(Protocol):
     """The runner, as the measuring code sees it."""
 
-    def activate(self, impl: str | None, phase: Phase, config: str = "") -> None: ...
+    def activate(
+        self, impl: str | None, phase: Phase, config: str = "", progress: str = ""
+    ) -> None: ...
 
     def mark(self, timing: bool) -> bool:
         """Have the sensors read. Returns whether the GPU has been shared during this case."""
@@ -39,6 +45,8 @@ class _Contender:
     status: Status = "ok"
     reason: str = ""
     details: str = ""
+    casualties: Sequence[Trial] = ()
+    field: Field | None = None
     config: str = ""
     wall_s: float = 0.0
     max_error: float | None = None
@@ -50,6 +58,15 @@ class _Contender:
 
     def retire(self, status: Status, reason: str, details: str = "") -> None:
         self.status, self.reason, self.details = status, reason, details
+
+    def late_failure(self) -> Trial | None:
+        """The failure of our chosen variant, if another is left to try."""
+        field = self.field
+        if not (self.impl.is_ours and field and self.status in FAILURES):
+            return None
+        if self.config not in field.standing or len(field.standing) == 1:
+            return None
+        return Trial(self.config, self.status, reason=self.reason)
 
     def measurement(self) -> Measurement:
         series = self.series if self.status == "ok" else None
@@ -76,10 +93,34 @@ class Measurer:
     ) -> None:
         self._device, self._options, self._watcher, self._memory = device, options, watcher, memory
 
+    @property
+    def shortlist(self) -> int | None:
+        return None if self._options.exhaustive else SHORTLIST
+
     def measure(
-        self, case: Case, impls: Mapping[str, Implementation], ceilings: dict[str, float]
+        self,
+        case: Case,
+        impls: Mapping[str, Implementation],
+        ceilings: dict[str, float],
+        casualties: Mapping[str, Sequence[Trial]],
     ) -> list[Measurement]:
-        contenders = [_Contender(name, impl) for name, impl in impls.items()]
+        """If our chosen variant fails later on, the whole case is measured again without it."""
+        fallen = {name: list(casualties.get(name, ())) for name in impls}
+        for _ in range(_ATTEMPTS):
+            contenders = [_Contender(n, impl, casualties=fallen[n]) for n, impl in impls.items()]
+            self._attempt(case, contenders, ceilings)
+            rows = [each.measurement() for each in contenders]
+            late = {each.name: trial for each in contenders if (trial := each.late_failure())}
+            del contenders  # and with them the case's arrays
+            for name, trial in late.items():
+                fallen[name].append(trial)
+            if not late:
+                break
+        return rows
+
+    def _attempt(
+        self, case: Case, contenders: list[_Contender], ceilings: dict[str, float]
+    ) -> None:
         self._watcher.activate(None, "setup")
         gc.collect()  # the previous case's arrays, before asking what is free
         gc.disable()  # and no collection inside a sample
@@ -101,7 +142,6 @@ class Measurer:
                 each.retire("error", reason, details(error))
         finally:
             gc.enable()
-        return [each.measurement() for each in contenders]
 
     def _run(self, case: Case, contenders: list[_Contender]) -> None:
         bench = Workbench(self._device, case.operation(), DTYPES[case.dtype])
@@ -132,7 +172,7 @@ class Measurer:
                 gated = self._device.is_gpu and bool(each.series and each.series.stopwatch.gated)
                 self._check(each, bench, gated, "on fresh inputs, after timing: ")
         for each in _standing(contenders):
-            if each.tuning and each.newly_tuned and each.impl.remembers_tuning and not shared:
+            if each.tuning and each.newly_tuned and each.impl.is_ours and not shared:
                 self._memory.store(each.name, bench.problem, each.tuning)
 
     @contextmanager
@@ -153,29 +193,38 @@ class Measurer:
     def _prepare(self, contender: _Contender, bench: Workbench) -> None:
         """Choose a candidate, and check it."""
         name, impl = contender.name, contender.impl
-        candidates = {each.config: each for each in impl.candidates(bench.problem)}
-        if len(candidates) == 1:
-            self._adopt(contender, next(iter(candidates.values())), bench)
+        problem, dropped = bench.problem, self._memory.dropped if impl.is_ours else None
+        candidates = impl.candidates(problem)
+        field = contender.field = Field(problem, candidates, contender.casualties, dropped)
+        if len(candidates) == 1 and field.standing:
+            self._adopt(contender, candidates[0], bench)
             return
-        known = self._memory.recall(name, bench.problem) if impl.remembers_tuning else None
-        if known and known.best in candidates:
+        known = self._memory.recall(name, problem) if impl.is_ours else None
+        best = field.standing.get(known.best or "") if known and not field.casualties else None
+        if best and not field.why_dropped(best):
             contender.tuning = known
-            self._adopt(contender, candidates[known.best], bench)
-            if contender.status == "ok":
-                return
-            contender.status, contender.reason, contender.max_error = "ok", "", None
+            self._adopt(contender, best, bench)
+            return
 
-        def announce(config: str) -> None:
-            self._watcher.activate(name, "tune", config)
+        most = self.shortlist if impl.is_ours else None
+        jobs = impl.compile_ahead(problem.operation, problem.dtype, most)
+        for done, _ in enumerate(itertools.chain([None], as_completed(jobs)) if jobs else ()):
+            self._watcher.activate(name, "tune", progress=f"{done} of {len(jobs)} kernels compiled")
 
-        tuner = Tuner(self._device, bench, self._options.cache == "cold", announce)
-        tuning = tuner.tune(list(candidates.values()))
+        def announce(config: str, progress: str) -> None:
+            self._watcher.activate(name, "tune", config, progress)
+
+        tuning = Tuner(self._device, bench, self._options, announce).tune(field, most)
         contender.tuning, contender.newly_tuned = tuning, True
         if tuning.best is not None:
-            self._adopt(contender, candidates[tuning.best], bench)
+            self._adopt(contender, field.standing[tuning.best], bench)
             return
-        worst = min(tuning.trials, key=lambda t: ("wrong", "error", "skipped").index(t.status))
-        contender.retire(worst.status, f"no variant works; {worst.config}: {worst.reason}")
+        worst = min(tuning.trials, key=lambda trial: (*FAILURES, "skipped").index(trial.status))
+        if len(candidates) == 1:
+            contender.config = worst.config
+            contender.retire(worst.status, worst.reason)
+        else:
+            contender.retire(worst.status, f"no variant works; {worst.config}: {worst.reason}")
 
     def _adopt(self, contender: _Contender, candidate: Candidate, bench: Workbench) -> None:
         contender.config = candidate.config

@@ -63,10 +63,11 @@ class Stopwatch:
         gated_us = self._device.time_gated(self._call, 1, self._cold) if self.gated else None
         return gated_us or self._device.time(self._call_and_wait, 1, self._cold)
 
-    def _call_and_wait(self) -> None:
+    def _call_and_wait(self) -> object:
         """With no gate, nothing else would show work that is left on another stream."""
-        self._call()
+        result = self._call()
         self._device.synchronize()
+        return result
 
 
 class Series:

@@ -1,6 +1,7 @@
 """The worker's life: open the device, then answer the runner's requests until it hangs up."""
 
 import pkgutil
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -11,6 +12,7 @@ from gpudash.impls import registry
 from gpudash.impls.base import Candidate, Declined, Implementation, Problem
 from gpudash.impls.users.functions import UserFunction
 from gpudash.impls.users.loading import Loader
+from gpudash.ops.case import Case
 from gpudash.ops.dtypes import DTYPES
 from gpudash.protocol.messages import (
     Active,
@@ -62,6 +64,8 @@ class Service:
         self._first_library = next(entry.name for entry in entries if entry.library)
         self._libraries = self._device.libraries()
         self._memory = TuningMemory(start.device, start.options, self._libraries.get("nvrtc", ""))
+        if start.options.retune and start.is_first:
+            self._memory.dropped.forget()
         if start.files:
             self._admit_users(start.files)
 
@@ -96,12 +100,21 @@ class Service:
         measurer = Measurer(self._device, self._options, self, self._memory)
         while True:
             match self._channel.receive():
-                case Measure(case, names, known_ceilings):
+                case Measure(case, names, known_ceilings, casualties, upcoming):
                     impls = {name: self._impls[name] for name in names}
-                    measured = measurer.measure(case, impls, known_ceilings)
+                    self._compile_ahead(impls, [case, *upcoming], measurer.shortlist)
+                    measured = measurer.measure(case, impls, known_ceilings, casualties)
                     self._channel.send(Measured(measured, self._loaded()))
                 case Calibrate(name):
                     self._channel.send(Calibrated(self._ceiling(name)))
+
+    def _compile_ahead(
+        self, impls: dict[str, Implementation], cases: list[Case], most: int | None
+    ) -> None:
+        for impl in (each for each in impls.values() if each.is_ours):
+            for case in (each for each in cases if not self._device.lacks(DTYPES[each.dtype])):
+                with suppress(Exception):  # a case that cannot be planned says so in its own turn
+                    impl.compile_ahead(case.operation(), DTYPES[case.dtype], most)
 
     def _ceiling(self, name: str) -> float | None:
         if name == COPY:
@@ -113,8 +126,10 @@ class Service:
         measurer = Measurer(self._device, options, self, self._memory)
         return ceilings.flops_per_second(measurer, library, dtype, on_gpu)
 
-    def activate(self, impl: str | None, phase: Phase, config: str = "") -> None:
-        self._channel.send(Active(impl, phase, config))
+    def activate(
+        self, impl: str | None, phase: Phase, config: str = "", progress: str = ""
+    ) -> None:
+        self._channel.send(Active(impl, phase, config, progress))
 
     def mark(self, timing: bool) -> bool:
         self.activate(None, "setup")  # waiting for the sensors is nobody's time

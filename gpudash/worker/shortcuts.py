@@ -4,6 +4,7 @@ Timed calls repeat the same inputs, on an output that holds the answer. So a cac
 on the inputs' values, or a look at the output, passes every check. Its time gives it away.
 """
 
+import secrets
 import statistics
 
 from gpudash.devices.base import Device
@@ -19,7 +20,8 @@ def shortcut(device: Device, bench: Workbench, stopwatch: Stopwatch, median_us: 
     """Time single calls on new inputs and on the same again, which are set up in the same way."""
     fresh_us: list[float] = []
     repeated_us: list[float] = []
-    for seed in range(_ROUNDS):
+    for _ in range(_ROUNDS):
+        seed = secrets.randbits(32)  # so that no cache, however old, has met these inputs
         for is_new, times_us in ((True, fresh_us), (False, repeated_us)):
             bench.stage(seed, poisoned=is_new)
             times_us.append(stopwatch.single_us())

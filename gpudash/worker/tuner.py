@@ -13,7 +13,9 @@ import msgspec
 from gpudash import paths
 from gpudash.devices.base import Device
 from gpudash.impls.base import Bound, Candidate, Declined, Problem
-from gpudash.sessions.records import DeviceInfo, Options, Status, Trial
+from gpudash.sessions.records import SHORTLIST, DeviceInfo, Options, Status, Trial
+from gpudash.worker.choice import Field
+from gpudash.worker.dropped import Dropped
 from gpudash.worker.faults import describe_fault
 from gpudash.worker.sampling import Stopwatch
 from gpudash.worker.workbench import Workbench
@@ -33,9 +35,16 @@ class TuningMemory:
     """One small file per case, so that runs on many nodes can share the folder without locks."""
 
     def __init__(self, device: DeviceInfo, options: Options, nvrtc_version: str) -> None:
-        self._machine = (device.name, device.cores, options.cache, nvrtc_version)
+        self._machine = (
+            device.name,
+            device.cores,
+            options.cache,
+            nvrtc_version,
+            options.exhaustive,
+        )
         self._source = device.kernel_source
         self._retune = options.retune
+        self.dropped = Dropped(device, nvrtc_version)
 
     def _path(self, impl: str, problem: Problem) -> Path:
         key = repr((self._machine, self._source, impl, problem.operation, problem.dtype.name))
@@ -54,7 +63,7 @@ class TuningMemory:
             paths.write_whole(self._path(impl, problem), msgspec.json.encode(tuning))
 
 
-@dataclass
+@dataclass(eq=False)
 class _Entrant:
     candidate: Candidate
     status: Status = "ok"
@@ -73,27 +82,45 @@ class _Entrant:
 
 class Tuner:
     def __init__(
-        self, device: Device, bench: Workbench, cold: bool, announce: Callable[[str], None]
+        self,
+        device: Device,
+        bench: Workbench,
+        options: Options,
+        announce: Callable[[str, str], None],
     ) -> None:
         """`announce` is told of each candidate before it runs, so that a crash names it."""
-        self._device, self._bench, self._cold, self._announce = device, bench, cold, announce
+        self._device, self._bench, self._announce = device, bench, announce
+        self._cold, self._exhaustive = options.cache == "cold", options.exhaustive
 
-    def tune(self, candidates: list[Candidate]) -> Tuning:
+    def tune(self, field: Field, most: int | None) -> Tuning:
+        """Time the first `most` that work. One that fails makes room for the next."""
         entrants: list[_Entrant] = []
-        for candidate in candidates:
-            best_us = min((each.median_us for each in entrants), default=math.inf)
-            entrants.append(self._qualify(candidate, best_us))
-        ranked = sorted((e for e in entrants if e.status == "ok"), key=lambda e: e.median_us)
+        timed: list[_Entrant] = []
+        total = min(len(field.standing), most or len(field.standing))
+        for candidates in (field.in_order(), field.last_resorts()):
+            for candidate in () if timed else candidates:
+                self._announce(candidate.config, f"variant {len(timed) + 1} of {total}")
+                best_us = min((each.median_us for each in timed), default=math.inf)
+                entrants.append(entrant := self._qualify(candidate, best_us))
+                field.note(entrant.trial())
+                timed += [entrant] * (entrant.status == "ok")
+                if len(timed) == most:
+                    break
+        ranked = sorted(timed, key=lambda each: each.median_us)
         finalists = [
             e for e in ranked[:_FINALISTS] if e.median_us < _HOPELESS * ranked[0].median_us
         ]
+        # What a shortlist would have chosen is timed as closely as the winner.
+        if self._exhaustive:
+            finalists += [each for each in ranked if each in timed[:SHORTLIST]][:1]
+        finalists = list(dict.fromkeys(finalists))
         if len(finalists) > 1:
             self._race(finalists)
         best = min(finalists, key=lambda each: each.median_us, default=None)
-        return Tuning(best.candidate.config if best else None, tuple(e.trial() for e in entrants))
+        trials = (*field.casualties, *(e.trial() for e in entrants), *field.passed_over)
+        return Tuning(best.candidate.config if best else None, trials)
 
     def _qualify(self, candidate: Candidate, best_us: float) -> _Entrant:
-        self._announce(candidate.config)
         try:
             bound = candidate.bind()
             resources = (bound.registers, bound.shared_bytes)
@@ -115,14 +142,14 @@ class Tuner:
         """Time the best few again in turns, since the first pass gave each another moment."""
         stopwatches = []
         for each in finalists:
-            self._announce(each.candidate.config)
+            self._announce(each.candidate.config, "racing the best")
             bound = each.candidate.bind()
             self._bench.run_once(bound)
             stopwatches.append(self._stopwatch(bound))
             each.samples_us = []
         for _ in range(_FINAL_SAMPLES):
             for each, stopwatch in zip(finalists, stopwatches, strict=True):
-                self._announce(each.candidate.config)
+                self._announce(each.candidate.config, "racing the best")
                 each.samples_us.append(stopwatch.sample_us())
 
     def _stopwatch(self, bound: Bound) -> Stopwatch:

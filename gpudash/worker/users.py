@@ -10,11 +10,11 @@ from pathlib import Path
 import msgspec
 
 from gpudash import paths
+from gpudash.devices.lifetime import die_with
 from gpudash.impls.users.loading import Loader
 from gpudash.protocol.inventory import Contents
 from gpudash.sessions.records import ImplInfo
 from gpudash.worker.faults import describe
-from gpudash.worker.lifetime import die_with
 
 
 def silence_prints() -> None:
@@ -31,6 +31,8 @@ def _examine(path: Path) -> Contents:
     try:
         declared = loader.declarations(path)
     except BaseException as error:
+        if isinstance(error, ModuleNotFoundError) and error.name:  # writing it would mend the file
+            sources[str(path.parent / f"{error.name.replace('.', '/')}.py")] = ""
         return Contents(sources, problem=describe(error))
     impls = {
         kind: tuple(

@@ -50,7 +50,7 @@ class Workbench:
         self._snapshot = Packed(device, operation.output(), dtype)
         self._reference = self._xp.empty(operation.output().elements, np.float64)
         self._random = self._xp.random.default_rng(zlib.crc32(f"{operation} {dtype.name}".encode()))
-        self._bound = Bound(lambda: None)
+        self._bound, self._returned_array = Bound(lambda: None), False
         self.problem = Problem(
             operation, dtype, tuple(e.view for e in self._inputs), self._out.view
         )
@@ -125,7 +125,7 @@ class Workbench:
             self.restore_inputs()
             if bound.prepare:
                 bound.prepare()
-            bound.call()
+            self._returned_array = hasattr(bound.call(), "shape") and not bound.collect
             if bound.collect:
                 bound.collect()
             self._out.save(self._snapshot)
@@ -203,6 +203,8 @@ class Workbench:
         one = slice(worst_at, worst_at + 1)
         got = float(self._snapshot.flat[one].astype(np.float64)[0])
         found = "NaN or was never written" if math.isnan(got) else f"{got:.9g}"
+        if math.isnan(got) and bad == len(self._reference) and self._returned_array:
+            found += " (what a function returns is not used)"
         return (
             f"{bad:,} of {len(self._reference):,} elements are out of tolerance; "
             f"out{self._out.operand.index_of(worst_at)} is {found}, "

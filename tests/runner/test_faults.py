@@ -182,3 +182,11 @@ def test_turns_add_up_but_tuning_has_a_time_out_of_its_own(monkeypatch):
         watchdog.switch(Active(impl, phase))
         now[0] += seconds
         assert watchdog.overrun() == overrun
+
+
+def test_variants_that_crash_and_hang_are_recorded_and_the_case_still_gets_a_number(plant):
+    plant({8: "two-bad-variants"})
+    done = gpudash("run", small_suite(8), *BRIEF, "--timeout", 2)
+    row = latest().rows(0)[1].measurement
+    assert done.returncode == 0 and row.config == "sound" and "passed over hanging" in done.stderr
+    assert [trial.status for trial in row.trials] == ["error", "timeout", "ok"]

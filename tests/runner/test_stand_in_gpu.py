@@ -46,13 +46,14 @@ def test_our_kernel_races_the_libraries_beside_the_right_cards_sensors(
     assert len(latest().results[0].readings) >= 2
 
 
-def test_an_illegal_address_costs_one_row_and_the_rest_get_a_fresh_worker(machine):
+def test_an_illegal_address_in_every_variant_costs_one_row_and_the_rest_get_a_fresh_worker(machine):
     machine.set(illegal_address_at_m=15, container=1)
     done, rows = run(m=[15, 16])
     assert done.returncode == 1
     assert [row["status"] for row in rows] == ["error", *["ok"] * 5]
-    assert "illegal memory access" in rows[0]["reason"] and rows[0]["config"].startswith("fma")
-    assert len((machine.folder / "processes").read_text().split()) == 2
+    assert "illegal memory access" in rows[0]["reason"]
+    crashes = [trial for trial in latest().rows(0)[0].measurement.trials if trial.status == "error"]
+    assert len((machine.folder / "processes").read_text().split()) == 1 + len(crashes)
     assert not any("shared-gpu" in row["flags"] for row in rows)
 
 

@@ -80,6 +80,8 @@ def test_unused_columns_and_a_missing_dtype_are_named():
     [
         ("m,n,k\n\n1,x,3", r"line 3, column 2 \(n\): 'x' is not a whole number"),
         ("m,n,k\n1,2", r"line 2, column 3 \(k\): it is empty"),
+        ("m,n,k\n1,2,3\n#REF!,2,3", "line 3, column 1"),
+        ("m,n,k\n1.28E+05,2,3", "may have been rounded"),
         ("m,n,k\n1,2,0", "above zero"),
         ("m;n;k\n1;2;1,024", r"column 3 \(k\): '1,024' may be a fraction or 1024"),
         ("m,n,k\n1.000,2,3", "may be a fraction or 1000"),

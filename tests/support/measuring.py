@@ -11,7 +11,7 @@ from gpudash.worker.tuner import TuningMemory
 class Functions(Implementation):
     """A candidate for each function(a, b, out)."""
 
-    remembers_tuning = True
+    is_ours = True
 
     def __init__(self, **functions):
         self._functions = functions
@@ -27,7 +27,7 @@ class Watcher:
     def __init__(self, shared=False):
         self.shared, self.log = shared, []
 
-    def activate(self, impl, phase, config=""):
+    def activate(self, impl, phase, config="", progress=""):
         self.log.append((impl, phase, config))
 
     def mark(self, timing):
@@ -55,6 +55,7 @@ def measure(
     gpu=None,
     nvrtc="13.0",
     case=None,
+    casualties=None,
     **options,
 ):
     """The measurements of one case, by implementation."""
@@ -62,7 +63,9 @@ def measure(
     memory = TuningMemory(gpu or DeviceInfo("cuda:0", "GPU"), options, nvrtc)
     measurer = Measurer(device or ScriptedDevice(), options, watcher or Watcher(), memory)
     case = case or make_case("s", "g", "gemm", dtype, dict(zip("mnk", shape, strict=True)))
-    return {each.impl: each for each in measurer.measure(case, impls, ceilings or {})}
+    return {
+        each.impl: each for each in measurer.measure(case, impls, ceilings or {}, casualties or {})
+    }
 
 
 def honest(a, b, out):

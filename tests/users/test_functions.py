@@ -39,6 +39,9 @@ CHEATS = {
     "cached_by_value": (
         "if state[:1] != [a[0, 0]]:\n    state[:] = a[0, 0], a @ b\nout[...] = state[1]"
     ),
+    "shares_a_cache": "out[...] = cached_product(a.tobytes(), b.tobytes())",
+    "shares_it_too": "out[...] = cached_product(a.tobytes(), b.tobytes())",
+    "returns": "return a @ b",
     "looks_at_out": "if np.isnan(out[0, 0]):\n    out[...] = a @ b",
     "changes_input": "out[...] = a @ b; a[0, 0] = 0",
     "changes_input_later": "out[...] = a @ b; state.append(1)\nif len(state) == 3:\n    b[...] = 0",
@@ -48,7 +51,16 @@ CHEATS = {
 
 
 def test_no_cheat_gets_a_speedup_and_honest_code_does():
-    file = write(functions(CHEATS | {"honest": "np.matmul(a, b, out=out)"}))
+    helper = """
+        import functools
+        @functools.cache
+        def cached_product(a, b):
+            time.sleep(0.002)
+            a, b = np.frombuffer(a, "f4"), np.frombuffer(b, "f4")
+            return a.reshape(96, -1) @ b.reshape(-1, 160)
+    """
+    honest = {"honest": "np.matmul(a, b, out=out)"}
+    file = write(textwrap.dedent(helper) + functions(CHEATS | honest))
     assert gpudash("run", SHAPE, "--impl", file, *BRIEF).returncode == 1
     found = rows()
     assert list(found) == [*CHEATS, "honest", "numpy"] and float(found["honest"]["speedup"]) > 0
@@ -60,7 +72,7 @@ def test_no_cheat_gets_a_speedup_and_honest_code_does():
 def test_each_fault_costs_one_row_and_no_print_gets_out():
     noise = "print('NOISE', flush=True); os.write(2, b'NOISE'); "
     faults = {
-        "raises": noise + "1 / 0",
+        "raises": noise + "out.shape = -1; 1 / 0",
         "exits": noise + "sys.exit(0)",
         "crashes": noise + "ctypes.string_at(0)",
         "spins": "while True:\n    print('NOISE')",
@@ -84,7 +96,7 @@ def test_a_function_asks_for_parameters_and_lists_configurations():
             return [{"step": 1}, {"step": k}, {"step": 0}]
 
         @gpudash.impl(["gemm", "bmm"], device="cpu", configs=sizes)
-        def stepped(a, b, out, k, *, step, config, dtype, params, trans_b):
+        def stepped(a, b, k, *, out, step, config, dtype, params, trans_b):
             assert (config, dtype, params["k"]) == ({"step": step}, "tf32", k)
             assert b.strides[-2] == 4 and trans_b
             out[...] = sum(a[:, i : i + step] @ b[i : i + step] for i in range(0, k, step))

@@ -161,11 +161,15 @@ def launched(source, *args):
 
 def test_numbers_take_the_sizes_that_the_kernel_declares():
     source = """#include <cuda_fp16.h>
-        __global__ void k(__half* p, int a, long long b, float c, double d, bool e) {
-            *p = a + b + c + d + e; }"""
+        #include <cstdint>
+        namespace my {
+        __global__ void k(__half* p, int a, std::int64_t b, float c, double d, bool e) {
+            *p = a + b + c + d + e; } }"""
     array = np.zeros(3, np.float16).view(OnDevice)
-    values, _ = launched(source, array, -1, 2, 3, 0.5, True)
+    values, _ = launched(source, array, np.int64(-1), 2, np.int32(3), 0.5, True)
     assert [each.dtype.str[1:] for each in values] == ["u8", "i4", "u8", "f4", "f8", "u1"]
+    with pytest.raises(UserError, match="takes a NumPy scalar of 2 bytes"):
+        launched("#include <gpudash.cuh>\n__global__ void k(bfloat16 x) {}", 0.5)
     for args, said in (
         ((array,), "takes 6 arguments, not 1"),
         ((array, 0.5, 2, 3, 4, 5), "argument 2 of k.cu: 0.5 is not an integer"),
@@ -177,11 +181,17 @@ def test_numbers_take_the_sizes_that_the_kernel_declares():
 
 
 def test_a_header_is_a_source_and_its_errors_have_their_file_and_line():
-    source = '#include "part.cuh"\nextern "C" __global__ void k(Word w) {}'
+    source = '#include "common.cuh"\nextern "C" __global__ void k(Word w) {}'
     for name, size in (("int", 4), ("long long", 8)):
-        Path("part.cuh").write_text(f"using Word = {name};")
+        Path("common.cuh").write_text(f"using Word = {name};")
         (value,), used = launched(source, 1)
-        assert value.nbytes == size and used == ["k.cu", "part.cuh"]
-    Path("part.cuh").write_text("\nusing Word = oops;")
-    with pytest.raises(CompileError, match=r"part\.cuh\(2\): error.*oops"):
+        assert value.nbytes == size and used == ["k.cu", "common.cuh"]
+    Path("common.cuh").write_text("\nusing Word = oops;")
+    with pytest.raises(CompileError, match=r"common\.cuh\(2\): error.*oops"):
         launched(source, 1)
+
+
+def test_two_kernels_of_one_name_are_never_chosen_between():
+    builds = "".join(f"template __global__ void k<{n}>();" for n in (1, 2))
+    with pytest.raises(CompileError, match="several kernels; name one of _Z1kILi"):
+        launched(f"template <int N> __global__ void k() {{}}\n{builds}")

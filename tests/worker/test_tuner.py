@@ -1,9 +1,13 @@
+import dataclasses
+import shutil
+
 import msgspec
 import pytest
 
 from gpudash.impls.base import Candidate, Declined, Implementation
 from gpudash.impls.plans import plans_for
-from gpudash.sessions.records import DeviceInfo
+from gpudash.sessions.records import DeviceInfo, Trial
+from gpudash.sessions.summary import shortlist_loss
 from tests.emulator.launcher import H100, Emulator
 from tests.support.measuring import Functions, Watcher, measure, taking
 from tests.support.products import EmulatedDevice, emulated
@@ -80,6 +84,7 @@ def test_a_remembered_variant_is_still_checked_and_a_damaged_memory_is_ignored(h
     assert tuned({"a": 10, "b": 20}) == "a"
     row = measure({"x": Functions(a=lambda a, b, out: None, b=taking(20))}, gpu=GPU)["x"]
     assert (row.status, row.config, row.reason) == ("ok", "b", "")
+    shutil.rmtree(home / "cache" / "dropped")
     (entry,) = (home / "cache" / "tuning").iterdir()
     entry.write_text("{")
     assert tuned({"a": 10, "b": 20}) == "a"
@@ -98,3 +103,66 @@ def test_the_real_kernels_are_tuned_in_the_emulator():
     )["x"]
     assert row.status == "ok" and row.config.startswith("mma")
     assert len(row.trials) > 1 and {trial.status for trial in row.trials} == {"ok"}
+
+
+class Ranked(Functions):
+    """A name's first letter is its family, but for `p`, which is plain."""
+
+    def candidates(self, problem):
+        plain = super().candidates(problem)
+        return [dataclasses.replace(each, family=each.config[0].strip("p")) for each in plain]
+
+
+def zeros(a, b, out):
+    out.fill(0)
+
+
+def statuses(row):
+    return {trial.config: trial.status for trial in row.trials}
+
+
+def test_eight_are_timed_unless_the_search_is_exhaustive_which_shows_the_loss():
+    functions = {"w": zeros} | {f"p{rank}": taking(100 - 2 * rank) for rank in range(12)}
+    short = measure({"x": Ranked(**functions)})["x"]
+    assert short.config == "p7" and list(statuses(short).values()) == ["wrong", *["ok"] * 8]
+    full = measure({"x": Ranked(**functions)}, exhaustive=True)["x"]
+    assert full.config == "p11" and shortlist_loss(full) == 86 / 78
+
+
+def test_a_wrong_variant_is_dropped_for_its_device_and_after_three_so_is_its_family():
+    def run(shape, gpu=GPU):
+        functions = dict.fromkeys(("w1", "w2", "w3"), zeros) | {"w4": taking(1), "p": taking(9)}
+        return measure({"x": Ranked(**functions)}, shape, gpu=gpu)["x"]
+
+    first, second = run((2, 2, 2)), run((3, 3, 3))
+    assert first.config == second.config == "p"
+    assert list(statuses(first).values()) == ["wrong", "wrong", "wrong", "ok", "skipped"]
+    assert "after wrong on 2x2x2" in second.trials[1].reason
+    assert "after 3 w variants failed" in second.trials[-1].reason
+    assert statuses(run((4, 4, 4), msgspec.structs.replace(GPU, uuid="other")))["w1"] == "wrong"
+
+
+def test_a_dropped_plain_variant_is_the_last_resort():
+    assert measure({"x": Ranked(p1=zeros, p2=taking(5))}, (2, 2, 2))["x"].config == "p2"
+    assert measure({"x": Ranked(p1=taking(5), p2=zeros)}, (3, 3, 3))["x"].config == "p1"
+
+
+def test_a_winner_that_fails_only_after_timing_gives_way_to_the_next():
+    answers = []
+
+    def stale(a, b, out):
+        answers[:] = answers or [a @ b]
+        out[...] = answers[0]
+
+    row = measure({"x": Ranked(w=stale, p=taking(9)), "y": Functions(only=taking(3))})
+    assert (row["x"].config, row["y"].status) == ("p", "ok")
+    assert "after timing" in row["x"].trials[0].reason
+
+
+@pytest.mark.parametrize("passing", [False, True])
+def test_a_variant_that_ended_a_worker_is_not_run_again(passing):
+    impls = {"x": Ranked(w=taking(1), p=taking(9))}
+    fallen = Trial("w", "timeout", reason="it hung", passing=passing)
+    row = measure(impls, casualties={"x": [fallen]})["x"]
+    assert (row.config, row.trials[0]) == ("p", fallen)
+    assert measure(impls, (5, 5, 5))["x"].config == ("w" if passing else "p")

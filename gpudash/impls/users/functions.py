@@ -44,14 +44,19 @@ class UserFunction(Implementation):
         facts = params | {"params": params, "dtype": problem.dtype.name}
         if isinstance(problem.operation, Windowed):
             facts["pad_before"] = [before for before, _ in problem.operation.pads()]
-        arrays = [*problem.inputs, problem.out]
+        # Views of its own, since a function may set an array's shape or flags.
+        views = {id(each): each.view() for each in (*problem.inputs, problem.out)}
+        arrays = [views[id(each)] for each in (*problem.inputs, problem.out)]
         if self._tensors:
             arrays = self._tensors.for_case(arrays, problem.dtype)
 
         def bind(config: object) -> Bound:
             offered = facts | {"config": config} | (config if isinstance(config, dict) else {})
-            named = _by_name(declared.function, list(problem.operands()), offered)
-            return Bound(functools.partial(declared.function, *arrays, **named))
+            names = list(problem.operands())
+            if _takes_out_by_name(declared.function):
+                offered[names.pop()] = arrays[-1]
+            named = _by_name(declared.function, names, offered)
+            return Bound(functools.partial(declared.function, *arrays[: len(names)], **named))
 
         if declared.configs is None:
             return [Candidate("", functools.partial(bind, None))]
@@ -59,7 +64,17 @@ class UserFunction(Implementation):
         listed = list(configs(**_by_name(configs, [], facts)) if callable(configs) else configs)
         if not listed:
             raise Declined("it lists no configuration for this case")
-        return [Candidate(_label(each), functools.partial(bind, each)) for each in listed]
+        labels = list(map(_label, listed))
+        if len(set(labels)) < len(labels) or not all(labels):
+            labels = [f"{number}: {label}" for number, label in enumerate(labels, 1)]
+        return [
+            Candidate(n, functools.partial(bind, c)) for n, c in zip(labels, listed, strict=True)
+        ]
+
+
+def _takes_out_by_name(function: Callable[..., object]) -> bool:
+    out = inspect.signature(function).parameters.get("out")
+    return out is not None and out.kind == out.KEYWORD_ONLY
 
 
 def _label(config: object) -> str:

@@ -11,8 +11,6 @@ from gpudash.devices.cuda_files import Compiled, Parameter, compile_file, source
 from gpudash.errors import UserError
 from gpudash.text import count
 
-_SHARED_BYTES_WITHOUT_ASKING = 48 << 10
-
 
 class UserKernels:
     def __init__(
@@ -45,7 +43,7 @@ class UserKernels:
                 values.append(_value(arg, parameter))
             except (TypeError, OverflowError) as error:
                 raise UserError(f"argument {number} of {name}: {error}") from None
-        if shared > _SHARED_BYTES_WITHOUT_ASKING:
+        if shared:  # the 48 KiB that need no asking include the kernel's static memory
             function.max_dynamic_shared_size_bytes = shared
         function(_extent(grid), _extent(block), tuple(values), shared_mem=shared)
 
@@ -57,15 +55,16 @@ def _extent(sizes: Extent) -> tuple[int, ...]:
 def _value(arg: Any, parameter: Parameter) -> Any:
     """CuPy would pass any Python number as 64 bits, and shift all that follows."""
     kind, size = parameter
-    if isinstance(arg, np.generic) and not isinstance(arg, float):
-        if arg.nbytes != size:
-            raise TypeError(f"{arg.dtype} has {arg.nbytes} bytes, and the parameter {size}")
+    if kind == "struct" and isinstance(arg, np.generic | int | float):  # as the half types are
+        if getattr(arg, "nbytes", None) != size or isinstance(arg, np.integer):
+            raise TypeError(f"a half type or a structure takes a NumPy scalar of {size} bytes")
         return arg
-    if isinstance(arg, int | float) and size <= 8:
-        if isinstance(arg, float) and kind in "us":
-            raise TypeError(f"{arg} is not an integer")
-        letter = "f" if isinstance(arg, float) or kind == "f" else "i" if arg < 0 else "u"
-        return np.dtype(f"{letter}{size}").type(arg)
+    if isinstance(arg, np.generic | int | float):
+        value = arg.item() if isinstance(arg, np.generic) else arg
+        if isinstance(value, float) and kind in "us":
+            raise TypeError(f"{value} is not an integer")
+        letter = "f" if isinstance(value, float) or kind == "f" else "i" if value < 0 else "u"
+        return np.dtype(f"{letter}{size}").type(value)
     if hasattr(arg, "data_ptr"):
         address, strides = arg.data_ptr(), arg.stride()
     elif hasattr(getattr(arg, "data", None), "ptr"):

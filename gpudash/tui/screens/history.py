@@ -35,17 +35,22 @@ class Pick(NamedTuple):
     resume: bool = False
 
 
+def _contents(listing: Listing) -> str:
+    theirs = ", ".join(each.name for each in listing.header.impls if each.file)
+    return ", ".join(listing.header.suites) + (f" with {theirs}" if theirs else "")
+
+
 def _about(listing: Listing) -> str:
     header = listing.header
     return (
-        f"{header.id}: {', '.join(header.suites)} on {header.device.name} "
+        f"{header.id}: {_contents(listing)} on {header.device.name} "
         f"({header.host} {header.device.id}), {header.options.cache} cache"
     )
 
 
 def _started(listing: Listing) -> str:
     with suppress(OverflowError, OSError, ValueError):
-        return time.strftime("%Y-%m-%d %H:%M", time.localtime(listing.header.started_at))
+        return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(listing.header.started_at))
     return ""
 
 
@@ -83,11 +88,11 @@ class _Sessions(Table[Path]):
             return text_column(name, min(most, longest), part(get, ""))
 
         def suites(path: Path) -> str:
-            return ", ".join(listings[path].header.suites) if path in listings else path.name
+            return _contents(listings[path]) if path in listings else path.name
 
         state = part(lambda each: each.state, "unreadable")
         done = part(lambda each: f"{each.done}/{each.header.case_count}", "")
-        started = text_column("started", 16, part(_started, ""))
+        started = text_column("started", 19, part(_started, ""))
         mark: Column[Path] = text_column(" ", 1, lambda path: "✓" * (path in self.marked), GOOD)
         columns = [
             mark._replace(frozen=True),

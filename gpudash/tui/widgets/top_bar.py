@@ -19,10 +19,13 @@ class TopBar(Lines):
         self._running_on: Text | None = None
         """Shown in place of the chosen device, as the sensors are, while a run is watched."""
         self._host = paths.host_name()
-        self._watching = False
+        self._watching = Text()
 
-    def show_watching(self, watching: bool) -> None:
-        self._watching = watching
+    def show_watching(self, watching: bool, broken: bool = False) -> None:
+        words, style = (
+            ("the last save did not run", f"bold {BAD}") if broken else ("watching", "bold")
+        )
+        self._watching = Text(f"{words}  " * watching, style)
         self.redraw()
 
     def show_device(self, device: DeviceInfo, has_gpu: bool) -> None:
@@ -55,7 +58,7 @@ class TopBar(Lines):
         host = plain(f"{self._host.partition('.')[0]}  ", QUIET) if width >= 100 else ""
         line = Text.assemble(
             ("gpudash  ", f"bold {ACCENT}"),
-            ("watching  " * self._watching, "bold"),
+            self._watching,
             host,
             self._running_on or self._device,
             no_wrap=True,

@@ -28,6 +28,10 @@ if "gpudash.worker" in sys.orig_argv:
                 print("last words", flush=True)
                 os.abort()
 
+        if faults.get(str(problem.operation.m)) == "two-bad-variants":
+            calls = {"crashing": os.abort, "hanging": hang, "sound": call}
+            return [Candidate(name, lambda f=each: Bound(f)) for name, each in calls.items()]
+
         planted = {
             "crash": lambda: ctypes.string_at(0),
             "crash-while-timed": crash_while_timed,
@@ -43,3 +47,8 @@ if "gpudash.worker" in sys.orig_argv:
     NumpyOneThread.candidates = candidates
     if "start" in faults:
         os._exit(9)
+
+if "gpudash.runner" in sys.orig_argv and "two-bad-variants" in os.environ["PLANTED_FAULTS"]:
+    from gpudash.runner import worker_process
+
+    worker_process.LEAST_TUNE_TIMEOUT_S = 1

@@ -1,4 +1,4 @@
-"""Keeps a worker from outliving whoever started it."""
+"""Keeps a process from outliving whoever started it."""
 
 import ctypes
 import os

@@ -1,0 +1,67 @@
+"""The variants of our kernels that have failed on a device, so that no run meets one twice."""
+
+import hashlib
+import shutil
+from collections import Counter
+from contextlib import suppress
+
+import msgspec
+
+from gpudash import paths
+from gpudash.impls.base import Candidate, Problem
+from gpudash.sessions.records import DeviceInfo, Trial
+
+FAILURES_OF_A_FAMILY = 3
+
+
+class _Failure(msgspec.Struct, frozen=True):
+    variant: str
+    family: str
+    reason: str
+
+
+def _hashed(*facts: object) -> str:
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
+
+
+def _variant(problem: Problem, config: str) -> str:
+    return f"{problem.operation.name} {problem.dtype.name} {config}"
+
+
+class Dropped:
+    """A file for each failure, so that runs share the folder without locks.
+
+    Another driver, compiler or kernel source has another folder, and so a clean record.
+    """
+
+    def __init__(self, device: DeviceInfo, nvrtc_version: str) -> None:
+        key = _hashed(device.uuid, device.driver, device.kernel_source, nvrtc_version)
+        self._folder = paths.cache_dir() / "dropped" / key
+        self._failures: dict[str, _Failure] = {}
+        for path in self._folder.glob("*.json"):
+            with suppress(OSError, msgspec.DecodeError):
+                failure = msgspec.json.decode(path.read_bytes(), type=_Failure)
+                self._failures[failure.variant] = failure
+
+    def forget(self) -> None:
+        self._failures.clear()
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def drop(self, problem: Problem, candidate: Candidate, trial: Trial) -> None:
+        if trial.reason.startswith("out of memory"):  # that was the moment's fault
+            return
+        where = f"{trial.status} on {problem.operation.label()}: {trial.reason}"
+        failure = _Failure(_variant(problem, candidate.config), candidate.family, where)
+        self._failures[failure.variant] = failure
+        with suppress(OSError):  # it still holds for this worker
+            path = self._folder / f"{_hashed(failure.variant)}.json"
+            paths.write_whole(path, msgspec.json.encode(failure))
+
+    def why(self, problem: Problem, candidate: Candidate) -> str:
+        """Why the candidate is not to be tried, if it is not."""
+        if failure := self._failures.get(_variant(problem, candidate.config)):
+            return f"dropped for this device, after {failure.reason}"
+        failed = Counter(each.family for each in self._failures.values())[candidate.family]
+        if candidate.family and failed >= FAILURES_OF_A_FAMILY:
+            return f"dropped for this device, after {failed} {candidate.family} variants failed"
+        return ""
