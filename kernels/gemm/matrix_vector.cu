@@ -15,7 +15,8 @@ DEVICE int lane() { return K_MAJOR ? threadIdx.x / MEMBERS : threadIdx.x % LANES
 DEVICE int member() { return K_MAJOR ? threadIdx.x % MEMBERS : threadIdx.x / LANES; }
 
 // `line` is the lane's first value, and its next along k lies `stride` further.
-DEVICE void multiply(A (&sums)[PER_LANE], const T* line, i64 stride, const T* vector, i64 begin, i64 end) {
+DEVICE void multiply(A (&sums)[PER_LANE], const T* line, i64 stride, const T* vector, i64 begin,
+                     i64 end) {
   for (i64 k = begin + member() * ALONG_K; k < end; k += IN_FLIGHT * STEP) {
     Pack<T, WIDTH> values[IN_FLIGHT] = {};
     Pack<T, ALONG_K> factors[IN_FLIGHT] = {};
@@ -38,7 +39,8 @@ DEVICE A add_members(const A (&sums)[PER_LANE]) {
   A* shares = reinterpret_cast<A*>(shared_memory);
   constexpr int LD = OUTPUTS + 1;
 #pragma unroll
-  for (int each = 0; each < PER_LANE; ++each) shares[member() * LD + lane() * PER_LANE + each] = sums[each];
+  for (int each = 0; each < PER_LANE; ++each)
+    shares[member() * LD + lane() * PER_LANE + each] = sums[each];
   __syncthreads();
   A total = 0;
   if (threadIdx.x < OUTPUTS)
@@ -62,7 +64,8 @@ matrix_vector(const T* __restrict__ matrix, const T* __restrict__ vector, T* __r
 
   constexpr u32 WARPS = (OUTPUTS + 31) / 32;
   const u32 warp = threadIdx.x / 32;
-  if (warp < WARPS && join_slices(total, partial, arrivals, blockIdx.x * WARPS + warp, blockIdx.y, gridDim.y))
-    if (threadIdx.x < OUTPUTS && first + threadIdx.x < extent)
-      out[batch * extent + first + threadIdx.x] = round_to<T>(total[0]);
+  if (warp >= WARPS) return;
+  if (!join_slices(total, partial, arrivals, blockIdx.x * WARPS + warp, blockIdx.y, gridDim.y)) return;
+  if (threadIdx.x < OUTPUTS && first + threadIdx.x < extent)
+    out[batch * extent + first + threadIdx.x] = round_to<T>(total[0]);
 }

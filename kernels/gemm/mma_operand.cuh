@@ -82,7 +82,8 @@ struct MmaFetcher {
     if constexpr (BYTES < 4) {
       if (held_for)
 #pragma unroll
-        for (int pass = 0; pass < PASSES; ++pass) *reinterpret_cast<T*>(held_for + offset(pass)) = held[pass];
+        for (int pass = 0; pass < PASSES; ++pass)
+          *reinterpret_cast<T*>(held_for + offset(pass)) = held[pass];
       held_for = stage;
     }
     const int lines = along_line() < (K_MAJOR ? depth : extent) ? (K_MAJOR ? extent : depth) : 0;

@@ -154,6 +154,7 @@ DEVICE void finish_tile(Sums& sums, void* out, i64 n, const Tile& tile, float* p
     store_pairs(sums, static_cast<float*>(out) + tile.out_offset, n, tile);
   } else if constexpr (CAN_JOIN<Sums>) {
     // A tile's warps may finish in different blocks, so they cannot stage it together.
-    if (join_grid(sums, partial, arrivals)) store_pairs(sums, static_cast<T*>(out) + tile.out_offset, n, tile);
+    if (join_grid(sums, partial, arrivals))
+      store_pairs(sums, static_cast<T*>(out) + tile.out_offset, n, tile);
   }
 }

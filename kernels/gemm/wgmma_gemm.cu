@@ -7,7 +7,7 @@
 // tile.cuh describes.
 //
 // The lines of A and B must start on multiples of 16 bytes. m, n and k are free below 2^30.
-// `out_map` is used only where C's rows are a multiple of 16 bytes too.
+// `out_map` is used only where C's rows are a multiple of 16 bytes too, and `out` is C itself.
 #include <gemm/join.cuh>
 #include <gemm/ring.cuh>
 #include <gemm/tile.cuh>
@@ -110,11 +110,13 @@ wgmma_gemm(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMa
                          tile.rows - 16 * warp, tile.columns};
     if (slices > 1 && !arrivals) {
       const u32 matrices = tiles / (u32(ceil_div(m, TILE_M)) * u32(ceil_div(n, TILE_N)));
-      return store_directly(sums, reinterpret_cast<float*>(out) + i64(slice) * matrices * m * n, m, n, strip);
+      float* own_slice = reinterpret_cast<float*>(out) + i64(slice) * matrices * m * n;
+      return store_directly(sums, own_slice, m, n, strip);
     }
     if constexpr (CAN_JOIN<Sums>)
       if (!join_slices(sums, partial, arrivals, number * CONSUMING_WARPS + warp, slice, slices)) return;
-    store_strip<OUT_BOXES>(sums, out_boxes + warp * OUT_BOXES * OUT_BOX_VALUES, out_map, out, m, n, strip);
+    T* boxes = out_boxes + warp * OUT_BOXES * OUT_BOX_VALUES;
+    store_strip<OUT_BOXES>(sums, boxes, out_map, out, m, n, strip);
   });
   // Shared memory has to outlive the stores that read it.
   if (threadIdx.x % 32 == 0) ptx::wait_stores<0>();

@@ -4,7 +4,7 @@
 
 extern "C" __global__ void __launch_bounds__(THREADS, 1)
 reduce_columns(const T* __restrict__ x, void* out, i64 outer, i64 length, i64 inner, i64 per_slice,
-               int lanes, int members) {
+               int lanes, int members, State* partial, u32* arrivals) {
   const Team team = {lanes, members};
   const i64 column = team.number() * WIDTH;
   const bool active = column < outer * inner;
@@ -21,5 +21,5 @@ reduce_columns(const T* __restrict__ x, void* out, i64 outer, i64 length, i64 in
         for (int i = 0; i < WIDTH; ++i)
           states[i] = State::both(states[i], State::of(values.at[i], row));
       });
-  deliver(team, states, outer * inner, out);
+  deliver(team, states, outer * inner, out, partial, arrivals);
 }

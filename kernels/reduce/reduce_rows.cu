@@ -7,7 +7,8 @@
 constexpr int WIDTH = 16 / sizeof(T);
 
 extern "C" __global__ void __launch_bounds__(THREADS, 1)
-reduce_rows(const T* __restrict__ x, void* out, i64 rows, i64 length, i64 per_slice, int members) {
+reduce_rows(const T* __restrict__ x, void* out, i64 rows, i64 length, i64 per_slice, int members,
+            State* partial, u32* arrivals) {
   const Team team = {1, members};
   const bool active = team.number() < rows;
   const Slice slice(length, per_slice, active);
@@ -26,5 +27,5 @@ reduce_rows(const T* __restrict__ x, void* out, i64 rows, i64 length, i64 per_sl
   for (i64 at = begin + team.member(); at < first_pack * WIDTH && at < end; at += members)
     take(x[at], at);
   for (i64 at = end_pack * WIDTH + team.member(); at < end; at += members) take(x[at], at);
-  deliver(team, state, rows, out);
+  deliver(team, state, rows, out, partial, arrivals);
 }

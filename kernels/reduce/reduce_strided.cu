@@ -7,7 +7,8 @@ using Index = IndexOf<WIDE>::type;
 
 extern "C" __global__ void __launch_bounds__(THREADS, 1)
 reduce_strided(const T* __restrict__ x, void* out, Layout<KEPT_RANK, 1> kept, Layout<RANK, 1> along,
-               i64 results, i64 length, i64 per_slice, int lanes, int members) {
+               i64 results, i64 length, i64 per_slice, int lanes, int members, State* partial,
+               u32* arrivals) {
   const Team team = {lanes, members};
   const bool active = team.number() < results;
   const Slice slice(length, per_slice, active);
@@ -23,5 +24,5 @@ reduce_strided(const T* __restrict__ x, void* out, Layout<KEPT_RANK, 1> kept, La
         return x[start[0] + offset[0]];
       },
       [&](T value, i64 index) { state[0] = State::both(state[0], State::of(value, index)); });
-  deliver(team, state, results, out);
+  deliver(team, state, results, out, partial, arrivals);
 }

@@ -1,8 +1,11 @@
 // What the reduction kernels share: the three reducers, and where a team's result goes.
 //
 // grid.y cuts the reduced axis into slices, so that few results still fill the GPU. With more than
-// one slice, teams leave their states as [slice][result] for reduce_slices.
+// one slice, teams leave their states as [slice][result]. If the launch has counters, which start
+// and end at zero, the last slice to arrive combines them in a fixed order. If not, its output is
+// those states, for reduce_slices.
 #pragma once
+#include <ptx/atomic.cuh>
 #include <team.cuh>
 
 namespace reducers {
@@ -79,16 +82,44 @@ DEVICE void store_each(Out* to, Make make) {
   }
 }
 
-// Combines the members' states of N neighbouring results, and writes them.
 template <int N>
-DEVICE void deliver(Team team, State (&states)[N], i64 results, void* out) {
+DEVICE void combine_members(Team team, State (&states)[N]) {
 #pragma unroll
   for (int i = 0; i < N; ++i)
     states[i] = team.combine(states[i], [](State a, State b) { return State::both(a, b); });
+}
+
+// Whether this block is the last of its slices to arrive. If so, it sees what the others wrote.
+DEVICE bool arrives_last(u32* arrivals) {
+  u32* earlier = reinterpret_cast<u32*>(shared_memory);
+  __syncthreads();
+  if (threadIdx.x == 0) *earlier = ptx::count_up_to(arrivals + blockIdx.x, gridDim.y - 1);
+  __syncthreads();
+  return *earlier == gridDim.y - 1;
+}
+
+// Combines the members' states of N neighbouring results, and writes them.
+template <int N>
+DEVICE void deliver(Team team, State (&states)[N], i64 results, void* out, State* partial = nullptr,
+                    u32* arrivals = nullptr) {
+  combine_members(team, states);
   const i64 first = team.number() * N;
-  if (first >= results || team.member() != 0) return;
-  if (gridDim.y > 1)
-    store_each<N>(static_cast<State*>(out) + blockIdx.y * results + first, [&](int i) { return states[i]; });
-  else
+  const bool writes = first < results && team.member() == 0;
+  if (gridDim.y > 1) {
+    if (!arrivals) partial = static_cast<State*>(out);
+    if (writes) store_each<N>(partial + blockIdx.y * results + first, [&](int i) { return states[i]; });
+    if (!arrivals || !arrives_last(arrivals)) return;
+
+#pragma unroll
+    for (int i = 0; i < N; ++i) states[i] = State::empty();
+    constexpr int AT_ONCE = sizeof(states) > 16 ? 1 : IN_FLIGHT;
+#pragma unroll AT_ONCE
+    for (u32 slice = team.member(); first < results && slice < gridDim.y; slice += team.members)
+#pragma unroll
+      for (int i = 0; i < N; ++i)
+        states[i] = State::both(states[i], partial[slice * results + first + i]);
+    combine_members(team, states);
+  }
+  if (writes)
     store_each<N>(static_cast<State::Out*>(out) + first, [&](int i) { return states[i].result(); });
 }

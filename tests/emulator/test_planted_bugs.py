@@ -10,6 +10,7 @@ from gpudash import paths
 from gpudash.devices.launch import cuda_files
 from tests.emulator.launcher import Emulator, KernelFault
 from tests.kernels.variants import find_variant
+from tests.support import awkward
 from tests.support.products import emulated_counts, emulated_verdict
 
 MMA, FMA = "gemm/mma_tile.cuh", "gemm/fma_tile.cuh"
@@ -174,6 +175,14 @@ def test_a_wait_that_never_ends_is_stopped_by_its_bound_alone(tmp_path):
     unbounded = _planted(tmp_path / "unbounded", RING, "__trap();", ";", kernels)
     with pytest.raises(KernelFault, match="has no bound"):
         emulated_verdict(Emulator(unbounded), plan, operation, "float16")
+
+
+def test_a_block_that_counts_itself_in_before_all_its_warps_have_written_is_caught(tmp_path):
+    kernels = _planted(tmp_path, "reduce/reducers.cuh", "__syncthreads();\n  if", "if")
+    case = awkward.operation("reduce", fn="sum", shape=[3001, 8], axis=0)
+    plan = next(plan for plan in awkward.awkward_plans(case, "float32") if plan.zeroed)
+    with pytest.raises(KernelFault, match="race"):
+        emulated_verdict(Emulator(kernels), plan, case, "float32")
 
 
 def test_only_the_bounded_wait_polls_a_barrier():

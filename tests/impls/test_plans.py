@@ -33,7 +33,7 @@ def check(plans):
     assert len({plan.config for plan in plans}) == len(plans)
     fit = [plan for plan in plans if not plan.unfit]
     assert fit == plans[: len(fit)]
-    assert not fit or "" in {plan.family for plan in fit[:8]}
+    assert all(plan.family for plan in fit) == all(plan.family for plan in fit[:8])
     for plan in (plan for plan in fit if not plan.config.startswith("vector")):
         (main,) = (launch for launch in plan.launches if launch.kernel.name.endswith("_gemm"))
         assert build_of(main.kernel) in TESTED
@@ -53,6 +53,7 @@ def test_every_preset_case_has_plans_within_an_h100s_limits(dtype):
         plans = plans_for(case.operation(), DTYPES[dtype], H100)
         assert 1 <= len({plan.config for plan in plans}) == len(plans) <= 120
         assert not any(plan.unfit for plan in plans)
+        assert not all(plan.family for plan in plans[: cost.SHORTLIST])
         for launch in (launch for plan in plans for launch in plan.launches):
             x, y = (*launch.grid, 1)[:2]
             assert 1 <= x < 2**31 and 1 <= y < 2**16 and launch.threads <= 1024
@@ -74,6 +75,12 @@ def test_a_large_reduction_of_any_shape_fills_the_gpu(shape, axis):
         operation("reduce", fn="sum", shape=shape, axis=axis), DTYPES["float32"], H100
     ):
         assert math.prod(plan.launches[0].grid) >= 3 * H100.sm_count
+
+
+def test_a_sliced_reduction_is_offered_in_one_launch_and_in_two():
+    plans = plans_for(operation("reduce", fn="sum", shape=2**26), DTYPES["float32"], H100)
+    kinds = [(len(plan.launches), plan.family) for plan in plans]
+    assert kinds[0] == (1, "one-launch split-K") and set(kinds) == {kinds[0], (2, "")}
 
 
 def test_few_input_channels_get_a_direct_plan():

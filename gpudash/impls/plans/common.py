@@ -18,8 +18,11 @@ from gpudash.ops.dtypes import DType
 
 THREADS = 256
 ANY_GPU = (5, 0)
+JOINS_FROM = (7, 0)
+"""The first GPUs on which a launch can add up its own slices."""
+JOINED = "one-launch split-K"
 ARRIVALS = "arrivals"
-"""The scratch buffer of the counters in kernels/gemm/join.cuh."""
+"""The scratch buffer in which slices count themselves."""
 
 
 def ceil_div(value: int, divisor: int) -> int:

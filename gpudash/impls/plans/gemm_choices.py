@@ -4,13 +4,12 @@ from collections.abc import Iterator, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 from gpudash.devices.launch import Limits
-from gpudash.impls.plans.common import ceil_div, pack_width
+from gpudash.impls.plans.common import JOINS_FROM, ceil_div, pack_width
 from gpudash.impls.plans.gemm_tiles import FmaTile, MmaTile, Tile, WgmmaTile, can_join
 from gpudash.ops.dtypes import DType
 from gpudash.ops.product import RowMajorProduct
 
-LEAST_K_PER_SLICE = 128
-JOINS_FROM = (7, 0)
+_LEAST_K_PER_SLICE = 128
 _SHALLOW_UP_TO_K = 64
 _DEEP_FROM_K, _DEEP_UP_TO_SIDE = 4096, 128
 
@@ -103,7 +102,7 @@ def _suitable_tiles(
 
 def _slice_counts(product: RowMajorProduct, tile: Tile, limits: Limits) -> list[int]:
     """No split, and the splits that put up to one, two and four blocks on every multiprocessor."""
-    most, tiles = product.k // LEAST_K_PER_SLICE, blocks(product, tile)
+    most, tiles = product.k // _LEAST_K_PER_SLICE, blocks(product, tile)
     per_sm = (0, 1, 2) if isinstance(tile, WgmmaTile) else (0, 1, 2, 4)
     wanted = (each * limits.sm_count // tiles for each in per_sm)
     return sorted({split(product, tile, max(1, min(most, count)))[0] for count in wanted})

@@ -46,7 +46,8 @@ class MmaTile(_Shape):
     @property
     def blocks_per_sm(self) -> int:
         """As far as registers go. The compiler may use all 255, but a small tile needs half."""
-        return 65536 // (self.threads * (256 if self.sums_per_thread > 32 else 128))
+        small = self.sums_per_thread <= 32 and self.niche != "unaligned"
+        return 65536 // (self.threads * (128 if small else 256))
 
     def shared_bytes(self, dtype: DType) -> int:
         return self.stages * (self.m + self.n) * self.k * dtype.itemsize

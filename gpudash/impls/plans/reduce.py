@@ -1,9 +1,13 @@
 """Launch plans for reductions: rows, columns and strided views, sliced to fill the GPU."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
-from gpudash.devices.launch import Argument, Kernel, Launch, LaunchPlan, Limits
+from gpudash.devices.launch import NULL, Argument, Kernel, Launch, LaunchPlan, Limits
+from gpudash.impls.plans import cost
 from gpudash.impls.plans.common import (
+    ARRIVALS,
+    JOINED,
+    JOINS_FROM,
     THREADS,
     Team,
     ceil_div,
@@ -22,6 +26,8 @@ from gpudash.ops.reduce import Reduce
 _LOADS_PER_THREAD = (1, 4, 16)
 _BLOCKS_PER_SM = (8, 32)
 _LEAST_LOADS_PER_SLICE = 8
+_IN_FLIGHT = 4
+_MOST_JOINED_PER_MEMBER = 32
 
 
 def reduce_plans(op: Reduce, dtype: DType, limits: Limits) -> list[LaunchPlan]:
@@ -110,7 +116,7 @@ class _Planner:
         sizes: Callable[[int, Team], tuple[Argument, ...]],
     ) -> list[LaunchPlan]:
         """`sizes` gives the arguments after the arrays, from a slice's length and a team."""
-        length, plans = self._op.sizes()[1], {}
+        length, variants = self._op.sizes()[1], {}
         loads = ceil_div(length, per_load)
         for loads_per_thread in _LOADS_PER_THREAD:
             # A team's neighbouring loads must fill a 32-byte sector.
@@ -122,23 +128,47 @@ class _Planner:
                 slices = max(1, min(wanted, loads // (team.members * _LEAST_LOADS_PER_SLICE)))
                 per_slice = ceil_div(loads, slices * team.members) * team.members * per_load
                 slices = ceil_div(length, per_slice)
-                args: tuple[Argument, ...] = (
-                    "x",
-                    "partial" if slices > 1 else "out",
-                    *sizes(per_slice, team),
-                )
-                main = self._launch(kernel, (blocks, slices), args)
-                config = f"{name} team-{team.members}" + (f" split-{slices}" if slices > 1 else "")
-                plans[config] = self._finished(config, main, slices)
-        return list(plans.values())
+                for each in self._variants(
+                    name, kernel, team, (blocks, slices), sizes(per_slice, team)
+                ):
+                    variants[each.plan.config] = each
+        return cost.ranked(variants.values())
 
-    def _launch(self, kernel: Kernel, grid: tuple[int, ...], args: tuple[Argument, ...]) -> Launch:
-        return Launch(kernel, grid, THREADS, args, THREADS * self._state_bytes)
+    def _variants(
+        self,
+        name: str,
+        kernel: Kernel,
+        team: Team,
+        grid: tuple[int, int],
+        sizes: tuple[Argument, ...],
+    ) -> Iterator[cost.Costed]:
+        """Whole; or else finished by a second launch, and by the last slice if they are few."""
+        (blocks, slices), limits, results = grid, self._limits, self._op.output().elements
+        config, moved_bytes = (
+            f"{name} team-{team.members}",
+            self._op.inputs()[0].elements * self._dtype.itemsize,
+        )
+        block_bytes = min(THREADS * _IN_FLIGHT * 16, ceil_div(moved_bytes, blocks * slices))
+        cycles = cost.stream_cycles(moved_bytes, blocks * slices, block_bytes, limits)
 
-    def _finished(self, config: str, main: Launch, slices: int) -> LaunchPlan:
+        def main(target: str, *join_args: Argument) -> Launch:
+            args = ("x", target, *sizes, *(join_args or (NULL, NULL)))
+            return Launch(kernel, grid, THREADS, args, THREADS * self._state_bytes)
+
         if slices == 1:
-            return plan(config, [main], self._limits)
-        results = self._op.output().elements
-        finish = combine_slices(self._op.fn, self._dtype, results, slices, "out")
+            yield cost.Costed(plan(config, [main("out")], limits), cycles, team)
+            return
+        config += f" split-{slices}"
         scratch = {"partial": results * slices * self._state_bytes}
-        return plan(config, [main, finish], self._limits, scratch)
+        launches = [
+            main("partial"),
+            combine_slices(self._op.fn, self._dtype, results, slices, "out"),
+        ]
+        second = cost.launch_cycles(scratch["partial"], limits)
+        yield cost.Costed(plan(config, launches, limits, scratch), cycles + second, team)
+
+        per_member = ceil_div(slices, team.members)
+        if per_member <= _MOST_JOINED_PER_MEMBER and limits.capability >= JOINS_FROM:
+            launches, scratch = [main("out", "partial", ARRIVALS)], scratch | {ARRIVALS: 4 * blocks}
+            joined = plan(f"{config} joined", launches, limits, scratch, family=JOINED)
+            yield cost.Costed(joined, cycles + cost.join_cycles(2, per_member * 4 * THREADS), team)

@@ -3,14 +3,13 @@
 from typing import NamedTuple
 
 from gpudash.devices.launch import NULL, Argument, Kernel, Launch
-from gpudash.impls.plans.common import ARRIVALS, int32, int64, over
+from gpudash.impls.plans.common import ARRIVALS, JOINED, int32, int64, over
 from gpudash.impls.plans.gemm_choices import Choice, blocks
 from gpudash.impls.plans.gemm_tiles import Tile
 from gpudash.impls.plans.reduce import combine_slices
 from gpudash.ops.dtypes import DType
 from gpudash.ops.product import RowMajorProduct
 
-JOINED = "one-launch split-K"
 _MOST_SLICES_FOR_ONE_THREAD = 16
 
 

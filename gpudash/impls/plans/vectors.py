@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from gpudash.devices.launch import Kernel, Launch, LaunchPlan, Limits
 from gpudash.impls.plans import cost
-from gpudash.impls.plans.common import THREADS, ceil_div, int64, pack_width, plan
-from gpudash.impls.plans.gemm_choices import JOINS_FROM
+from gpudash.impls.plans.common import JOINS_FROM, THREADS, ceil_div, int64, pack_width, plan
 from gpudash.impls.plans.slices import joined
 from gpudash.ops.dtypes import DType
 from gpudash.ops.product import RowMajorProduct

@@ -1,8 +1,8 @@
 // Who may touch each byte of global memory.
 //
-// A byte belongs to the thread that wrote it in this launch. Another may touch it only at the end
-// of this chain: a barrier of the writer's warp, an atomic by that warp, a later atomic on the same
-// counter by its own warp, and a barrier of that. Anything less is a race.
+// A byte belongs to the thread that wrote it in this launch. Another of its block may touch it after
+// a barrier. Any other needs this chain: a barrier of the writer's warp or block, an atomic from
+// behind it, a later atomic on the same counter, and a barrier shared with whoever made that.
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -29,7 +29,7 @@ std::uint64_t first_thread_of_block;
 // For some warps of the grid, before which of their barriers their writes are known to be done.
 using Knowledge = std::map<std::uint64_t, std::uint64_t>;
 struct WarpState {
-  std::uint64_t syncs;
+  std::uint64_t syncs, syncs_at_block_barrier;
   Knowledge known, acquired;
 } warps[MAX_THREADS / WARP];
 std::map<const void*, Knowledge> released;
@@ -39,9 +39,12 @@ void learn(Knowledge& to, const Knowledge& from) {
 }
 
 bool is_known(std::uint64_t stamp) {
+  const std::uint64_t writer = (stamp >> SYNC_BITS) - 1, syncs = stamp % (1 << SYNC_BITS);
+  if (const std::uint64_t in_block = writer - first_thread_of_block; in_block < MAX_THREADS)
+    return syncs < warps[in_block / WARP].syncs_at_block_barrier;
   const Knowledge& known = warps[current / WARP].known;
-  const auto found = known.find(((stamp >> SYNC_BITS) - 1) / WARP);
-  return found != known.end() && stamp % (1 << SYNC_BITS) < found->second;
+  const auto found = known.find(writer / WARP);
+  return found != known.end() && syncs < found->second;
 }
 
 std::size_t offset_in(const Buffer& buffer, const void* address) {
@@ -85,6 +88,14 @@ void share_within_warp(int warp) {
   warps[warp].acquired.clear();
 }
 
+void share_within_block() {
+  for (unsigned from = 0; from * WARP < launch->threads; ++from) {
+    warps[from].syncs_at_block_barrier = ++warps[from].syncs;
+    const Knowledge acquired = std::exchange(warps[from].acquired, {});
+    for (unsigned to = 0; to * WARP < launch->threads; ++to) learn(warps[to].known, acquired);
+  }
+}
+
 void check_global(const void* where, const void* address, std::size_t bytes, bool write, bool counted) {
   const std::size_t which = find_buffer(where, address, bytes, write);
   const std::size_t offset = offset_in(launch->buffers[which], address);
@@ -107,6 +118,9 @@ std::uint32_t count_up_to(std::uint32_t* counter, std::uint32_t last) {
   Knowledge& through_counter = released[counter];
   learn(warp.acquired, through_counter);
   learn(through_counter, warp.known);
+  for (unsigned each = 0; each * WARP < launch->threads; ++each)
+    if (const std::uint64_t syncs = warps[each].syncs_at_block_barrier)
+      learn(through_counter, {{first_thread_of_block / WARP + each, syncs}});
   through_counter[(first_thread_of_block + current) / WARP] = warp.syncs;
   const std::uint32_t before = *counter;
   *counter = before >= last ? 0 : before + 1;

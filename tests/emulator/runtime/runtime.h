@@ -93,6 +93,7 @@ void end_background_read(std::size_t offset, std::size_t bytes);
 void begin_launch();
 void begin_global(std::uint64_t block);
 void share_within_warp(int warp);
+void share_within_block();
 void check_global(const void* where, const void* address, std::size_t bytes, bool write, bool counted);
 
 // tensor_copies.cpp

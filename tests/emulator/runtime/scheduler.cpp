@@ -120,6 +120,7 @@ void run_block(std::uint64_t index) {
     }
     if (waiting && waiting != count) fail(barrier, "only %d threads reached a barrier", waiting);
     pass_barrier();
+    share_within_block();
     tally_requests();
   }
   end_wgmma();
