@@ -24,7 +24,7 @@ lint: $(DEV)
 	$(BIN)/lint-imports
 
 bench: $(DEV)
-	@status=0; for each in startup responsiveness large_sessions watch false_alarms cpu_timing worker_memory; do \
+	@status=0; for each in startup responsiveness large_sessions large_fleet watch false_alarms cpu_timing worker_memory; do \
 		$(BIN)/python -m benchmarks.$$each || status=1; done; exit $$status
 
 screenshot: $(DEV)
@@ -38,7 +38,7 @@ gpu-check:
 FOR_PYTHON ?= 3.12
 wheels: $(BIN)/pip
 	$(BIN)/pip download -q -d .whl --only-binary :all: --python-version $(FOR_PYTHON) \
-		msgspec nvidia-ml-py platformdirs 'plotext<6' psutil 'textual==8.*' threadpoolctl typer \
+		msgspec nvidia-ml-py platformdirs 'plotext<6' psutil 'textual==8.*' threadpoolctl typer submitit \
 		pytest hypothesis
 	$(BIN)/pip download -q -d .whl --only-binary :all: --python-version $(FOR_PYTHON) --no-deps \
 		nvidia-cudnn-frontend==1.28.0 $(addprefix --platform manylinux_2_,27_x86_64 28_x86_64)

@@ -45,19 +45,15 @@ GOALS = [
 ]
 
 
-def work(case):
-    return case.op, case.dtype, repr(case.params)
-
-
 def latest_rows(sessions, exhaustive):
     """Our row for each case, with its session."""
     chosen = (each for each in sessions if each.header.options.exhaustive == exhaustive)
-    return {work(r.case): (s, r) for s in chosen for r in s.all_rows() if r.impl == "gpudash"}
+    return {r.case.work(): (s, r) for s in chosen for r in s.all_rows() if r.impl == "gpudash"}
 
 
 def line(title, cases, rows, value, goal, shown, is_loss):
     """A case with no figure misses the goal."""
-    found = [rows[work(case)] for case in cases if work(case) in rows]
+    found = [rows[case.work()] for case in cases if case.work() in rows]
     values = [(each, row.case) for session, row in found if (each := value(session, row))]
     if not values:
         verdict = "no case has a figure" if found else "not measured"

@@ -43,6 +43,7 @@ def scratch_home():
     """Keep a benchmark's sessions out of the user's history, unless a home was chosen."""
     with tempfile.TemporaryDirectory() as folder:
         os.environ.setdefault("GPUDASH_HOME", folder)
+        os.environ.setdefault("SLURM_JOB_ID", "0")  # so that the dashboard asks no question
         yield
 
 

@@ -1,6 +1,7 @@
 """Numbers and names as people read them."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 PREFIXES = (("P", 1e15), ("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3), ("", 1.0))
@@ -55,3 +56,23 @@ def size(nbytes: float) -> str:
         if nbytes >= scale:
             return f"{significant(nbytes / scale)} {unit}"
     return f"{significant(nbytes / 2**20)} MiB"
+
+
+def read_seconds(text: str, bare_unit_s: float) -> float | None:
+    """Reads 90s, 10m, 1h30m, 1:30:00 and Slurm's 2-00:00:00; None if it is no length of time."""
+    text, number = text.strip().lower(), r"(\d{1,9}(?:\.\d+)?)"
+    if re.fullmatch(number, text):
+        return float(text) * bare_unit_s or None
+    clock_form = re.fullmatch(r"(?:(?:(\d{1,4})-)?(\d{1,4}):)?(\d{1,4}):(\d\d)", text)
+    parts = clock_form or re.fullmatch(
+        "".join(f"(?:{number}{u})?" for u in ("d", "h", "m(?:in)?", "s")), text
+    )
+    if parts is None:
+        return None
+    return (
+        sum(
+            float(part or 0) * s
+            for part, s in zip(parts.groups(), (86400, 3600, 60, 1), strict=True)
+        )
+        or None
+    )

@@ -32,5 +32,5 @@ async def take_pictures():
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home:
-        os.environ["GPUDASH_HOME"] = home
+        os.environ |= {"GPUDASH_HOME": home, "SLURM_JOB_ID": "0"}  # as if it were no login node
         asyncio.run(take_pictures())

@@ -18,7 +18,9 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption(
-        "--all-variants", action="store_true", help="emulate and compile every kernel variant"
+        "--all-variants",
+        action="store_true",
+        help="emulate and compile every kernel variant, and press more keys",
     )
 
 
@@ -57,6 +59,7 @@ def home(request, tmp_path, monkeypatch):
     (BUILD / "cubins").mkdir(parents=True, exist_ok=True)
     (folder / "cache" / "cubins").symlink_to(BUILD / "cubins")  # named by content, so safe to share
     monkeypatch.setenv("GPUDASH_HOME", str(folder))
+    monkeypatch.setenv("SLURM_JOB_ID", "0")  # or a machine with Slurm would pass for a login node
     if not request.node.get_closest_marker("gpu"):
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
         monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")  # tests run side by side

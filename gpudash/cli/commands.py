@@ -1,11 +1,8 @@
 """The command line. Scripts depend on it: docs/commands.md is its contract."""
 
 import json
-import math
 import sys
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -14,27 +11,34 @@ import typer
 
 from gpudash import __version__, paths
 from gpudash.ascii import use_ascii
+from gpudash.cli import fleet as fleets
+from gpudash.cli.arguments import (
+    STANDARD_OUTPUT,
+    Ascii,
+    Files,
+    Watch,
+    named_files,
+    named_suites,
+    percent,
+)
 from gpudash.cli.comparing import show_comparison
 from gpudash.cli.dashboard import open_dashboard
 from gpudash.cli.doctor import Doctor
 from gpudash.cli.follow import exit_status, follow
 from gpudash.cli.output import notice, print_table
+from gpudash.cli.run import run
 from gpudash.cli.starters import trial_command, write_starter
-from gpudash.cli.watch import watch
 from gpudash.errors import UserError
-from gpudash.ops.dtypes import find_dtype
-from gpudash.runner import control, discovery, user_files
-from gpudash.runner.request import Request
-from gpudash.sessions import requests, store
+from gpudash.runner import control, discovery
+from gpudash.runner.fleet_view import FleetView
+from gpudash.sessions import requests, runs, saving, store
 from gpudash.sessions.compare import LEAST_DIFFERENCE, Comparison
-from gpudash.sessions.export import FORMATS
-from gpudash.sessions.records import Options
-from gpudash.sessions.saving import check_destination, save
+from gpudash.sessions.export import FORMATS, to_csv
+from gpudash.sessions.fleet import fleet_csv
+from gpudash.sessions.saving import save
 from gpudash.sessions.session import Session
 from gpudash.suites import catalog
 from gpudash.suites.case_lines import case_line
-from gpudash.suites.inline import join_unquoted
-from gpudash.suites.suite import Suite, cheapest, select
 from gpudash.text import count
 
 app = typer.Typer(
@@ -45,16 +49,10 @@ app = typer.Typer(
 )
 
 _STOP_PATIENCE_S = 60
-STANDARD_OUTPUT = Path("-")
 
 SessionName = Annotated[
     str, typer.Argument(metavar="[SESSION]", help="An id, a log's path, or latest.")
 ]
-
-
-class CacheMode(StrEnum):
-    cold = "cold"
-    warm = "warm"
 
 
 class Format(StrEnum):
@@ -62,21 +60,6 @@ class Format(StrEnum):
     json = "json"
     md = "md"
     telemetry = "telemetry"
-
-
-def _percent(text: str) -> float:
-    with suppress(ValueError):
-        if 0 <= (percent := float(text.removesuffix("%"))) < math.inf:
-            return percent
-    raise UserError(f"--fail-slower must be a percentage of 0 or more, not '{text}'")
-
-
-Files = Annotated[
-    list[str] | None,
-    typer.Option("--impl", metavar="FILE", help="A file of your own implementations. Repeatable."),
-]
-Watch = Annotated[bool, typer.Option("--watch", help="Measure again when your code is saved.")]
-Ascii = Annotated[bool, typer.Option("--ascii", help="Draw with ASCII characters only.")]
 
 
 @app.callback(invoke_without_command=True)
@@ -97,24 +80,9 @@ def dashboard(
     if ascii_only:
         use_ascii()
     if context.invoked_subcommand is None:
-        open_dashboard(None, _files(files or (), watching), watching)
+        open_dashboard(None, named_files(files or (), watching), watching)
     if files or watching:
         raise UserError(f"--impl and --watch go after the command {context.invoked_subcommand}")
-
-
-def _files(names: Iterable[str], watching: bool = False) -> list[Path]:
-    files = list(dict.fromkeys(map(user_files.checked_path, names)))
-    if watching and not files:
-        raise UserError("--watch needs a file to watch: add --impl FILE")
-    return files
-
-
-def _suites(names: Iterable[str]) -> Iterator[Suite]:
-    for name in join_unquoted(names):
-        suite = catalog.find_suite(name)
-        for each in suite.notices:
-            notice(f"{name}: {each}")
-        yield suite
 
 
 @app.command("list")
@@ -127,7 +95,7 @@ def list_(
 ) -> None:
     """List the suites, or one suite's cases."""
     if suite:
-        cases = [case for each in _suites(suite) for case in each.cases]
+        cases = [case for each in named_suites(suite) for case in each.cases]
         if as_json:
             print("\n".join(map(case_line, cases)))
         else:
@@ -148,83 +116,7 @@ def list_(
         notice(f"Not loaded: {problem}")
 
 
-@app.command()
-def run(
-    suites: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="SUITE...", help='Presets, files, or lines like "gemm m=1,16 n=64 k=64".'
-        ),
-    ],
-    device: Annotated[
-        str | None,
-        typer.Option(metavar="cpu|cuda:N", help="Default: the first idle GPU, else the CPU."),
-    ] = None,
-    group: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Only this group. Repeatable.")
-    ] = None,
-    text: Annotated[
-        str, typer.Option("--filter", metavar="TEXT", help="Only cases that match every word.")
-    ] = "",
-    dtype: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="Run the shapes in this dtype. Repeatable."),
-    ] = None,
-    smallest: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Only each group's N cheapest cases.")
-    ] = None,
-    impl: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME|FILE", help="Only this one and the libraries. Repeatable."),
-    ] = None,
-    watching: Watch = False,
-    cache: Annotated[
-        CacheMode | None, typer.Option(help="Default: cold on a GPU, warm on the CPU.")
-    ] = None,
-    warmup: Annotated[
-        int | None, typer.Option(min=0, max=10**9, metavar="N", help="Warm-up calls.")
-    ] = None,
-    samples: Annotated[
-        int | None, typer.Option(min=1, max=10**6, metavar="N", help="Exactly this many samples.")
-    ] = None,
-    timeout: Annotated[
-        float, typer.Option(metavar="SECONDS", help="Per implementation and case.")
-    ] = control.DEFAULT_TIMEOUT_S,
-    retune: Annotated[bool, typer.Option("--retune", help="Ignore what the tuner knows.")] = False,
-    exhaustive: Annotated[
-        bool, typer.Option("--exhaustive", help="Time all our variants, not the likeliest eight.")
-    ] = False,
-    csv: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Export here at the end.")
-    ] = None,
-) -> None:
-    """Measure suites with no dashboard."""
-
-    if not 0 < timeout < math.inf:
-        raise UserError(f"--timeout must be a positive number of seconds, not {timeout:g}")
-    dtypes = [find_dtype(name).name for name in dtype or ()]
-    cases = select(_suites(suites), group or (), text, dtypes)
-    if smallest:
-        cases = cheapest(cases, smallest)
-    if csv == STANDARD_OUTPUT:
-        raise UserError("--csv needs a file; for standard output, run: gpudash export")
-    if csv:
-        check_destination(csv)
-    files = _files(filter(user_files.is_file_name, impl or ()), watching)
-    names = [each for each in impl or () if not user_files.is_file_name(each)]
-    inventory = discovery.discover(cpu_only=device == "cpu")
-    offer = discovery.choose(inventory, device)
-    mode = cache.value if cache else control.default_cache(offer)
-    options = Options(mode, timeout, warmup, samples, retune, exhaustive)
-    request = Request(cases, inventory, offer, options, names, files)
-    started = None if watching else request.start()
-    if device is None and not offer.device.is_gpu:
-        notice(discovery.why_cpu(inventory))
-    if offer.sensor_problem:
-        notice(f"No clocks or temperature will be recorded: {offer.sensor_problem}")
-    if started is None:
-        watch(request, csv)
-    raise typer.Exit(follow(started, csv).status)
+app.command()(run)
 
 
 @app.command()
@@ -251,7 +143,7 @@ def compare(
     fail_slower: Annotated[
         float | None,
         typer.Option(
-            parser=_percent,
+            parser=percent,
             metavar="PERCENT",
             help="Exit with 1 if B is clearly slower, fails or lacks.",
         ),
@@ -283,6 +175,10 @@ def sessions() -> None:
         print_table([heading, *rows], right=(2, 3))
     elif not problems:
         notice(f"No sessions in {paths.sessions_dir()} yet; try: gpudash run quick")
+    begun = {each.header.run for each in listings}
+    for run_id, job in runs.all_jobs().items():
+        if run_id not in begun:
+            notice(f"Slurm job {job.id} has written no session; see: gpudash fleet {run_id}")
     for problem in problems.values():
         notice(f"Not listed: {problem}")
 
@@ -294,12 +190,21 @@ def open_(
     """Open the dashboard on a finished or running session."""
     if ascii_only:
         use_ascii()
-    open_dashboard(store.find_session(session), _files(files or ()))
+    run_id = runs.find_run(session)
+    log = None if run_id else store.find_session(session)
+    open_dashboard(log, named_files(files or ()), fleet=run_id)
 
 
 @app.command()
 def stop(session: SessionName = store.LATEST) -> None:
     """Stop a run. What it has measured is kept."""
+    if run_id := runs.find_run(session):
+        view = FleetView(run_id)
+        view.poll()
+        view.stop()
+        fleets.wait_for_fleet(view)
+        notice(f"Run {run_id}: {view.headline()}")
+        return
     running = Session(store.find_session(session))
     if running.state != "running":
         notice(f"Session {running.header.id} is not running; it is {running.state}.")
@@ -328,7 +233,7 @@ def resume(session: SessionName = store.LATEST, files: Files = None) -> None:
         raise typer.Exit(exit_status(stored))
     inventory = discovery.discover(cpu_only=not stored.header.device.is_gpu)
     raise typer.Exit(
-        follow(control.resume(stored.path, inventory, named=_files(files or ()))).status
+        follow(control.resume(stored.path, inventory, named=named_files(files or ()))).status
     )
 
 
@@ -343,8 +248,12 @@ def export(
         typer.Option("--output", "-o", metavar="FILE", help="Default: standard output."),
     ] = None,
 ) -> None:
-    """Export a session's results."""
-
+    """Export a session's results, or those of every session of a run."""
+    if run_id := runs.find_run(session) if session != store.LATEST else None:
+        if format_ not in (None, Format.csv):
+            raise UserError("a run exports as CSV only; name one of its sessions")
+        _write(to_csv(*map(Session, runs.logs_of(run_id))), output or STANDARD_OUTPUT)
+        return
     stored = Session(store.find_session(session))
     suffix = output.suffix.lower().removeprefix(".") if output else ""
     name = format_.value if format_ else suffix if suffix in ("json", "md") else "csv"
@@ -358,6 +267,49 @@ def export(
         notice(f"Session {stored.header.id} is {stored.state}: this is {done}.")
     if stored.skipped_lines:
         notice(f"Skipped {count(stored.skipped_lines, 'unreadable line')} of the log.")
+
+
+def _write(text: str, path: Path) -> None:
+    if path == STANDARD_OUTPUT:
+        sys.stdout.write(text)
+    else:
+        saving.write(path, text)
+        notice(f"Wrote {path.absolute()}")
+
+
+@app.command()
+def fleet(
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[RUN | SESSION...]", help="Default: the latest.")
+    ] = None,
+    csv: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Export here; - is standard output.")
+    ] = None,
+    fail_slower: Annotated[
+        float | None,
+        typer.Option(
+            parser=percent, metavar="PERCENT", help="Exit with 1 if one is slower or fails."
+        ),
+    ] = None,
+    against: Annotated[
+        str | None, typer.Option(metavar="SESSION", help="A known good card. Default: the median.")
+    ] = None,
+) -> None:
+    """One row for each device, the worst first, and why."""
+    found = {name: runs.find_run(name) for name in names or [store.LATEST]}
+    if len(found) > 1 and any(found.values()):
+        raise UserError("name one run, or any number of sessions")
+    logs = dict.fromkeys(store.find_session(name) for name, run_id in found.items() if not run_id)
+    reference = store.find_session(against) if against else None
+    view = FleetView(next(iter(found.values())) or "", logs, reference)
+    if view.against and not view.against.times_us:
+        raise UserError(f"session {view.against.header.id} has no times to hold others against")
+    view.poll()
+    if csv:
+        _write(fleet_csv(view.rows), csv)
+    if csv != STANDARD_OUTPUT:
+        fleets.print_fleet(view)
+    raise typer.Exit(0 if fail_slower is None else fleets.gate(view, fail_slower))
 
 
 @app.command()

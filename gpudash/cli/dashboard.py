@@ -10,11 +10,13 @@ from gpudash.errors import UserError
 from gpudash.sessions.session import Session
 
 
-def open_dashboard(log: Path | None, files: Sequence[Path] = (), watch: bool = False) -> NoReturn:
+def open_dashboard(
+    log: Path | None, files: Sequence[Path] = (), watch: bool = False, fleet: str | None = None
+) -> NoReturn:
     session = Session(log) if log else None
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UserError("the dashboard needs a terminal; without one, use: gpudash run SUITE")
     gc.disable()  # until the first frame, which then comes sooner
     from gpudash.tui.app import run_dashboard
 
-    sys.exit(run_dashboard(session, files, watch))
+    sys.exit(run_dashboard(session, files, watch, fleet))

@@ -78,7 +78,9 @@ class Doctor:
     def _try_implementations(self, inventory: Inventory, offer: Offer) -> None:
         trials = _TRIALS if offer.device.is_gpu else _TRIALS[:2]
         cases = [make_case("doctor", "doctor", op, "float32", params) for op, params in trials]
-        options = Options(control.default_cache(offer), control.DEFAULT_TIMEOUT_S, samples=3)
+        options = Options(
+            control.default_cache(offer.device.is_gpu), control.DEFAULT_TIMEOUT_S, samples=3
+        )
         cure = f" Run: {inventory.install_command}" if offer.device.is_gpu else ""
         with tempfile.TemporaryDirectory() as folder:
             try:

@@ -1,25 +1,23 @@
 """Follows a run from the command line, and sums it up."""
 
-import os
 import signal
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 from types import FrameType
 from typing import NamedTuple
 
-from gpudash.cli.output import notice, print_line, print_table
+from gpudash.cli.output import notice, print_line, print_table, surviving_the_terminal
 from gpudash.runner.control import Run
-from gpudash.sessions import saving
-from gpudash.sessions.records import COPY, FAILURES, Activity, Result
+from gpudash.sessions import saving, sustained
+from gpudash.sessions.records import COPY, FAILURES, Activity, Lap, Result
 from gpudash.sessions.rows import Row, score
 from gpudash.sessions.session import Session
 from gpudash.sessions.summary import summary_tables, tuner_notes
 from gpudash.text import clock, count
 
 _POLL_S = 0.1
-_SILENCE_S = 2.0
+_SILENCE_S, _LAP_SILENCE_S = 2.0, 10.0
 
 
 class Outcome(NamedTuple):
@@ -60,16 +58,20 @@ def follow(
                 done.add(record.case)
                 _show_progress(session, record.case, len(done))
                 shown_at = time.monotonic()
-            elif isinstance(record, Activity) and time.monotonic() - shown_at > _SILENCE_S:
+            elif isinstance(record, Lap) and time.monotonic() - shown_at > _LAP_SILENCE_S:
+                _show_lap(session)
+                shown_at = time.monotonic()
+            elif (
+                isinstance(record, Activity)
+                and session.pending()
+                and time.monotonic() - shown_at > _SILENCE_S
+            ):
                 notice(f"    {record.doing}")
                 shown_at = time.monotonic()
 
     ending = session.ending(run.last_words())
-    try:
+    with surviving_the_terminal():
         _show_summary(session)
-        sys.stdout.flush()
-    except OSError:  # the terminal is gone, and the CSV is still wanted
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     needed = {COPY, *(case.dtype for case in session.cases if case.flops)}
     if session.state == "complete" and (lost := sorted(needed - session.ceilings.keys())):
         notice(
@@ -112,6 +114,22 @@ def _show_progress(session: Session, index: int, done: int) -> None:
                 notice(f"    {row.impl} passed over {trial.config}, {trial.status}: {trial.reason}")
 
 
+def _show_lap(session: Session) -> None:
+    facts = [
+        f"{pct:.1f}% of its first speed" for _, pct in sustained.relative_speeds(session.laps)[-1:]
+    ]
+    for now in session.readings[-1:]:
+        sensors = (
+            (now.sm_clock_mhz or now.cpu_clock_mhz, "MHz"),
+            (now.temperature_c, "°C"),
+            (now.power_w, "W"),
+        )
+        facts += [f"{value:.0f} {unit}" for value, unit in sensors if value] + list(
+            now.throttle or ()
+        )
+    notice(f"[{clock(session.seconds_left() or 0)} left] {', '.join(facts)}")
+
+
 def _show_summary(session: Session) -> None:
     rows = list(session.all_rows())
     tables = summary_tables(session)
@@ -123,7 +141,7 @@ def _show_summary(session: Session) -> None:
     for impl in session.challengers:
         if standing := score(rows, impl):
             print_line(f"{impl} against the fastest library: {standing}")
-    for line in tuner_notes(session):
+    for line in (*tuner_notes(session), *sustained.report(session)):
         print_line(line)
     statuses = [row.measurement.status for row in rows]
     tally = (f"{statuses.count(s)} {s}" for s in ("ok", *FAILURES, "skipped") if s in statuses)

@@ -1,8 +1,9 @@
 """Printing, in a way that neither a name nor a lost terminal can break."""
 
+import os
 import sys
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from rich.cells import cell_len
 
@@ -13,6 +14,16 @@ from gpudash.text import printable
 def notice(message: str) -> None:
     with suppress(OSError):
         print(for_terminal(printable(message)), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def surviving_the_terminal() -> Iterator[None]:
+    """If it is gone, what is printed is lost, and the work that follows is still done."""
+    try:
+        yield
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def print_line(text: str) -> None:

@@ -60,6 +60,10 @@ class Case(msgspec.Struct, frozen=True, gc=False):
                 axes |= {f"{name}[{index}]": size for index, size in enumerate(value)}
         return axes | ({"flops": self.flops} if self.flops else {}) | {"bytes": self.bytes}
 
+    def work(self) -> Hashable:
+        """What it computes, whatever its suite and group are called."""
+        return self.op, self.dtype, msgspec.json.encode(self.params, order="sorted")
+
     def identity(self) -> Hashable:
         return (self.suite, self.group, self.op, self.dtype, msgspec.json.encode(self.params))
 

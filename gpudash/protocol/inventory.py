@@ -14,6 +14,8 @@ class Offer(msgspec.Struct, frozen=True):
     problem: str = ""
     """Why it cannot be used, and the cure."""
     sensor_problem: str = ""
+    alone_as: str = ""
+    """A MIG instance that a process can see only by itself, with this as CUDA_VISIBLE_DEVICES."""
 
 
 class Inventory(msgspec.Struct, frozen=True):

@@ -39,6 +39,8 @@ class Measure(_Message, frozen=True):
     casualties: dict[str, list[Trial]]
     """The variants of each implementation that have ended an earlier worker on this case."""
     upcoming: list[Case]
+    least_s: float
+    """How long to go on sampling, for the sake of the load."""
 
 
 class Marked(_Message, frozen=True):

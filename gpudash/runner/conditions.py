@@ -13,6 +13,7 @@ _LOG_INTERVAL_S = 0.5
 _GPU_INTERVAL_S = 0.1
 _PATIENCE_S = 0.5
 _READINGS_PER_CASE = 8
+_LEAST_ENERGY_SPAN_S = 1.0
 
 
 def _thinned(readings: Sequence[Reading]) -> tuple[Reading, ...]:
@@ -53,6 +54,13 @@ class Conditions:
 
     def case_readings(self) -> tuple[Reading, ...]:
         return _thinned(self._timed)
+
+    def mean_power_w(self) -> float | None:
+        """While the case was timed. The counter moves in steps, so a short span says nothing."""
+        counted = [(each.at, each.energy_j) for each in self._timed if each.energy_j is not None]
+        if not counted or (span_s := counted[-1][0] - counted[0][0]) < _LEAST_ENERGY_SPAN_S:
+            return None
+        return round((counted[-1][1] - counted[0][1]) / span_s, 1) or None
 
     def case_flags(self) -> tuple[str, ...]:
         return tuple(sorted(sensor_flags(self._timed)))

@@ -1,10 +1,9 @@
 """Starts, stops and resumes runs. The run itself happens in a detached runner process."""
 
-import os
 import subprocess
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,14 +13,15 @@ from gpudash.ops.case import Case
 from gpudash.protocol.inventory import Inventory, Offer
 from gpudash.runner import user_files
 from gpudash.runner.device_lock import lock_device
-from gpudash.runner.spawn import python_module
+from gpudash.runner.spawn import python_module, seeing
 from gpudash.runner.user_files import UserFile
-from gpudash.sessions import requests, store
+from gpudash.sessions import requests, runs, store
 from gpudash.sessions.log import LogWriter
 from gpudash.sessions.records import (
     FORMAT,
     Cache,
     Ceiling,
+    End,
     Header,
     ImplInfo,
     Options,
@@ -36,8 +36,8 @@ from gpudash.text import unknown
 DEFAULT_TIMEOUT_S = 120.0
 
 
-def default_cache(offer: Offer) -> Cache:
-    return "cold" if offer.device.is_gpu else "warm"
+def default_cache(on_gpu: bool) -> Cache:
+    return "cold" if on_gpu else "warm"
 
 
 @dataclass(frozen=True)
@@ -61,53 +61,85 @@ def start(
     files: Sequence[UserFile] = (),
     after: Session | None = None,
     first: Sequence[int] = (),
+    run: str = "",
 ) -> Run:
     """`after` is a moment-old session of these cases, whose ceilings and rows are carried over.
 
     The cases in `first` are measured before the others.
     """
-    offer, now = user_files.with_files(offer, files), time.time()
-    chosen = _narrow(offer, impls, {case.op for case in cases})
+    offer = user_files.with_files(offer, files)
+    header = _header(cases, inventory, offer, options, choose_impls(offer, impls, cases), run)
     carried: list[Record] = [Sources(file.contents.sources) for file in files]
     if after and after.header.device == offer.device:
         carried += [Ceiling(*each) for each in after.ceilings.items()]
-    session_id = f"{time.strftime('%Y%m%d-%H%M%S', time.localtime(now))}-{os.urandom(3).hex()}"
-    header = Header(
+    path = store.log_path(header.id, folder)
+    with (
+        _writing(path),
+        lock_device(header.host, offer.device, header.id) as lock,
+        _new_log(path, header, Plan(list(cases)), *carried) as writer,
+    ):
+        requests.ask_to_repeat(path, first)
+        named = {impl.name: impl.file for impl in header.impls if impl.file}
+        started = _hand_over(writer, lock, path, offer, named)
+    if after:
+        started.session.follow_on(after)
+    return started
+
+
+def record_refusal(
+    cases: Sequence[Case], inventory: Inventory, offer: Offer, options: Options, run: str, why: str
+) -> None:
+    header = _header(cases, inventory, offer, options, offer.impls, run)
+    path, end = store.log_path(header.id), End(header.started_at, 0, 0, "failed", why)
+    with _writing(path), _new_log(path, header, Plan(list(cases)), end):
+        pass
+
+
+def _header(
+    cases: Sequence[Case],
+    inventory: Inventory,
+    offer: Offer,
+    options: Options,
+    impls: tuple[ImplInfo, ...],
+    run: str,
+) -> Header:
+    host = paths.host_name()
+    return Header(
         format=FORMAT,
-        id=session_id,
-        started_at=now,
-        host=paths.host_name(),
+        id=runs.session_id(run, host, offer.device.id) if run else runs.new_id(),
+        started_at=time.time(),
+        host=host,
         versions=inventory.versions,
         device=offer.device,
         options=options,
-        impls=chosen,
+        impls=impls,
         suites=tuple(dict.fromkeys(case.suite for case in cases)),
         case_count=len(cases),
+        run=run,
     )
-    path = store.log_path(session_id, folder)
-    draft = path.with_suffix(".new")  # so that no listing meets a log without its header
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with (
-            lock_device(header.host, offer.device, session_id) as lock,
-            LogWriter.acquire(draft) as writer,
-        ):
-            writer.append(header, Plan(list(cases)), *carried, sync=True)
-            draft.replace(path)
-            requests.ask_to_repeat(path, first)
-            run = _hand_over(
-                writer, lock, path, offer.device.id, {i.name: i.file for i in chosen if i.file}
-            )
+        yield
     except OSError as error:
         with suppress(OSError):
-            draft.unlink()
+            path.with_suffix(".new").unlink()
         raise UserError(
             f"cannot write a session log in {path.parent}: {error.strerror}. "
             "Set GPUDASH_HOME to use another folder"
         ) from None
-    if after:
-        run.session.follow_on(after)
-    return run
+
+
+@contextmanager
+def _new_log(path: Path, *records: Record) -> Iterator[LogWriter]:
+    draft = path.with_suffix(".new")  # so that no listing meets a log without its header
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with LogWriter.acquire(draft) as writer:
+        writer.append(*records, sync=True)
+        draft.replace(path)
+        yield writer
 
 
 def resume(
@@ -131,7 +163,7 @@ def resume(
                     time.time(), len(session.results), session.failures(), bool(repeats)
                 )
                 writer.append(resumed, sync=True)
-                return _hand_over(writer, lock, path, offer.device.id, files)
+                return _hand_over(writer, lock, path, offer, files)
     except BlockingIOError:
         raise UserError(f"session {session.header.id} is still running") from None
     except OSError as error:
@@ -139,10 +171,11 @@ def resume(
 
 
 def _hand_over(
-    writer: LogWriter, lock: LogWriter, path: Path, device_id: str, files: dict[str, str]
+    writer: LogWriter, lock: LogWriter, path: Path, offer: Offer, files: dict[str, str]
 ) -> Run:
     """The runner inherits the log's lock, so the session never looks dead in between."""
     session = Session(path)
+    device_id = "cuda:0" if offer.alone_as else offer.device.id
     named = (f"{name}={file}" for name, file in files.items())
     process = subprocess.Popen(
         python_module("gpudash.runner", writer.fd, lock.fd, path.absolute(), device_id, *named),
@@ -150,13 +183,14 @@ def _hand_over(
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         pass_fds=[writer.fd, lock.fd],
+        env=seeing(offer.alone_as),
         start_new_session=True,  # out of reach of the terminal's hang-up and Ctrl+C
     )
     return Run(session, process)
 
 
-def _narrow(offer: Offer, names: Sequence[str], ops: set[str]) -> tuple[ImplInfo, ...]:
-    known = [impl.name for impl in offer.impls]
+def choose_impls(offer: Offer, names: Sequence[str], cases: Sequence[Case]) -> tuple[ImplInfo, ...]:
+    known, ops = [impl.name for impl in offer.impls], {case.op for case in cases}
     for name in names:
         if name not in known:
             raise UserError(unknown(f"implementation for {offer.device.id}:", name, known))

@@ -1,36 +1,60 @@
 """Which devices there are, and which one a run gets."""
 
+import os
 import re
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
+from msgspec.structs import replace
 
+from gpudash import paths
 from gpudash.errors import UserError
 from gpudash.protocol.inventory import Inventory, Offer
-from gpudash.runner.spawn import python_module
+from gpudash.runner.spawn import python_module, seeing
 
+ALL = "all"
 _PROBE_TIMEOUT_S = 60  # without persistence mode, starting eight GPUs takes tens of seconds
 
 
-def _probe(*flags: str) -> Inventory:
-    command = python_module("gpudash.worker.probe", *flags)
+def _probe(*flags: str, visible: str = "") -> Inventory:
     done = subprocess.run(
-        command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_PROBE_TIMEOUT_S, check=True
+        python_module("gpudash.worker.probe", *flags),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        timeout=_PROBE_TIMEOUT_S,
+        check=True,
+        env=seeing(visible),
     )
     # A driver shim may print a banner first.
     return msgspec.json.decode(done.stdout.splitlines()[-1], type=Inventory)
+
+
+def _probe_gpus() -> Inventory:
+    """CUDA shows a process only one of several MIG instances, so each is looked at by itself."""
+    names = [each.strip() for each in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")]
+    if len(names) == 1 or not any(name.startswith("MIG-") for name in names):
+        return _probe()
+    with ThreadPoolExecutor(8) as pool:
+        found = list(pool.map(lambda name: _probe(visible=name), names))
+    gpus = [
+        replace(gpu, device=replace(gpu.device, id=f"cuda:{number}"), alone_as=name)
+        for number, (name, each) in enumerate(zip(names, found, strict=True))
+        for gpu in each.offers[:-1]
+    ]
+    return replace(found[0], offers=[*gpus, found[0].offers[-1]])
 
 
 def discover(cpu_only: bool = False) -> Inventory:
     problem = ""
     if not cpu_only:
         try:
-            return _probe()
+            return _probe_gpus()
         except subprocess.SubprocessError as error:
             how = "hung" if isinstance(error, subprocess.TimeoutExpired) else "crashed"
             problem = f"The NVIDIA driver {how} when asked for its GPUs; run: nvidia-smi"
     try:
-        return msgspec.structs.replace(_probe("--cpu-only"), problem=problem)
+        return replace(_probe("--cpu-only"), problem=problem)
     except subprocess.CalledProcessError as error:
         last_words = error.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise UserError(f"gpudash cannot start its own processes: {last_words}") from None
@@ -41,16 +65,48 @@ def choose(inventory: Inventory, wanted: str | None) -> Offer:
     if wanted is None:
         usable = [offer for offer in inventory.offers if not offer.problem]
         return min(usable, key=lambda offer: (not offer.device.is_gpu, offer.busy))
-    name = "cuda:0" if wanted.lower() == "cuda" else wanted.lower()
-    if not re.fullmatch(r"cpu|cuda:\d+", name):
-        raise UserError(f"unknown device '{wanted}'; write cpu or cuda:N")
-    for offer in inventory.offers:
-        if offer.device.id == name:
-            if offer.problem:
-                raise UserError(_unusable(offer))
-            return offer
-    found = ", ".join(offer.device.id for offer in inventory.offers)
-    raise UserError(f"there is no {name} here; found {found}. {inventory.problem}".strip())
+    offer = _named(inventory, wanted)
+    if offer.problem:
+        raise UserError(_unusable(offer))
+    return offer
+
+
+def _named(inventory: Inventory, wanted: str) -> Offer:
+    name = wanted.strip().lower()
+    name = "cuda:0" if name == "cuda" else f"cuda:{name}" if name.isdecimal() else name
+    if not re.fullmatch(r"cpu|cuda:\d+|(gpu|mig)-[\w-]+", name):
+        raise UserError(f"unknown device '{wanted}'; write cpu, cuda:N, a UUID, a list, or all")
+    is_uuid = name.startswith(("gpu-", "mig-"))
+    found = [
+        offer
+        for offer in inventory.offers
+        if offer.device.id == name
+        or (is_uuid and offer.device.uuid[4:].lower().startswith(name[4:]))
+    ]
+    if len(found) == 1:
+        return found[0]
+    there = ", ".join(offer.device.id for offer in found or inventory.offers)
+    if found:
+        raise UserError(f"{wanted} begins the UUIDs of {there}")
+    raise UserError(f"there is no {name} here; found {there}. {inventory.problem}".strip())
+
+
+def is_several(wanted: str | None) -> bool:
+    return wanted is not None and (wanted.lower() == ALL or "," in wanted)
+
+
+def choose_several(inventory: Inventory, wanted: str) -> list[Offer]:
+    """`all` is every GPU in sight. One that cannot be used is among them, with its problem."""
+    if wanted.lower() == ALL:
+        gpus = [offer for offer in inventory.offers if offer.device.is_gpu]
+        if not gpus:
+            why = inventory.problem or "For the CPU, write --device cpu"
+            raise UserError(f"there is no GPU on {paths.host_name()}. {why}")
+        return gpus
+    offers = {o.device.id: o for name in wanted.split(",") for o in [_named(inventory, name)]}
+    if "cpu" in offers and len(offers) > 1:
+        raise UserError("the CPU cannot be measured while it drives GPUs; run it by itself")
+    return list(offers.values())
 
 
 def why_cpu(inventory: Inventory) -> str:

@@ -1,12 +1,16 @@
-"""All that a person asks of one run, kept so that it can be asked again."""
+"""All that a person asks of one run, kept so that it can be asked again, or of several devices."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
+
+from gpudash.errors import UserError
 from gpudash.ops.case import Case
 from gpudash.protocol.inventory import Inventory, Offer
 from gpudash.runner import control, user_files
+from gpudash.runner.user_files import UserFile
 from gpudash.sessions.records import Options
 from gpudash.sessions.session import Session
 
@@ -20,11 +24,39 @@ class Request:
     names: Sequence[str] = ()
     """With these or `files`, the run is narrowed to them and the libraries."""
     files: Sequence[Path] = ()
+    libraries_only: bool = False
+    run: str = ""
 
     def start(self, after: Session | None = None, first: Sequence[int] = ()) -> control.Run:
         """It runs the files as they are now, so it may take as long as their imports."""
-        files = [user_files.examine(path) for path in self.files]
-        names = [*self.names, *(each.name for file in files for each in file.impls_on(self.offer))]
-        return control.start(
-            self.cases, self.inventory, self.offer, self.options, names, None, files, after, first
-        )
+        return self._start(self.offer, list(map(user_files.examine, self.files)), after, first)
+
+    def start_on_each(self, offers: Sequence[Offer]) -> list[control.Run]:
+        """A device that cannot start gets a session that says why, and stops no other."""
+        files, started = list(map(user_files.examine, self.files)), []
+        control.choose_impls(user_files.with_files(self.offer, files), self.names, self.cases)
+        for offer in offers:
+            try:
+                if offer.problem:
+                    raise UserError(offer.problem)
+                started.append(
+                    self._start(msgspec.structs.replace(offer, impls=self.offer.impls), files)
+                )
+            except UserError as error:
+                control.record_refusal(
+                    self.cases, self.inventory, offer, self.options, self.run, str(error)
+                )
+        return started
+
+    def _start(
+        self,
+        offer: Offer,
+        files: Sequence[UserFile],
+        after: Session | None = None,
+        first: Sequence[int] = (),
+    ) -> control.Run:
+        names = [*self.names, *(each.name for file in files for each in file.impls_on(offer))]
+        if self.libraries_only and not names:
+            names = [each.name for each in offer.impls if each.library]
+        asked = (self.cases, self.inventory, offer, self.options, names)
+        return control.start(*asked, files=files, after=after, first=first, run=self.run)

@@ -1,5 +1,6 @@
 """The runner's loop: hand each case to a worker, survive its faults, and write the log."""
 
+import itertools
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -27,10 +28,12 @@ from gpudash.sessions import requests
 from gpudash.sessions.log import LogWriter
 from gpudash.sessions.records import (
     COPY,
+    FAILURES,
     Activity,
     Ceiling,
     DeviceInfo,
     End,
+    Lap,
     Measurement,
     Outcome,
     Ready,
@@ -43,6 +46,7 @@ from gpudash.sessions.session import Session
 
 _TICK_S = 0.1
 _CASES_AHEAD = 12
+_LAP_S = 2.0
 _SUMMARY_INTERVAL_S = 10.0
 _PROGRESS_INTERVAL_S = 0.3
 
@@ -72,6 +76,9 @@ class Supervisor:
         self._calibrated = set(self._ceilings)
         self._failures = {index: result.failures for index, result in session.results.items()}
         """For each case that has a result."""
+        self._worth_repeating = {lap.case for lap in session.laps if lap.medians_us}
+        self._is_sustained = session.was_complete or not self._options.duration_s
+        self._first_result_at: float | None = None
         self._ticked_at = self._summarised_at = self._told_at = time.monotonic()
         self._activity = Activity(0, "")
 
@@ -79,16 +86,51 @@ class Supervisor:
         """Measure what the session lacks. Raises OSError if the log cannot be written."""
         try:
             for index in self._cases_to_measure():
-                self._measure_case(index)
+                self._record(self._measure_case(index))
+            if self._options.duration_s and not self._session.only_repeating:
+                self._sustain(self._options.duration_s)
         except RunOver as over:
             return self.end(over.outcome, over.reason)
         finally:
             self._dismiss_worker()
         return self.end("stopped")
 
+    def _sustain(self, duration_s: float) -> None:
+        """Only a new failure gets a whole result, which no later success supersedes."""
+        until = (self._first_result_at or time.monotonic()) + duration_s
+        for index in itertools.cycle(sorted(self._worth_repeating)):
+            start = time.monotonic()
+            if start >= until:
+                break
+            while (asked := requests.take_repeat(self._session.path)) is not None:
+                if asked < len(self._session.cases):
+                    self._record(self._measure_case(asked))
+            self._record(self._measure_case(index, _LAP_S), whole=False)
+            while time.monotonic() < start + _LAP_S / 2:  # it failed at once
+                self._tick()
+                time.sleep(_TICK_S)
+        self._is_sustained = True
+
+    def _record(self, result: Result, whole: bool = True) -> None:
+        index, rows = result.case, result.measurements
+        self._first_result_at = self._first_result_at or time.monotonic()
+        if whole or result.failures > self._failures[index]:
+            self._writer.append(result, sync=True)
+            self._failures[index] = result.failures
+            self._summarise()
+        if self._options.duration_s and not self._session.only_repeating:
+            medians = {each.impl: each.timing.median_us for each in rows if each.timing}
+            failed = {each.impl: each.status for each in rows if each.status in FAILURES}
+            power_w = self._conditions.mean_power_w()
+            self._writer.append(
+                Lap(index, round(result.at, 3), medians, failed, power_w), sync=True
+            )
+            self._worth_repeating |= {index} if medians else set()
+
     def end(self, outcome: Outcome, reason: str = "") -> End:
-        """A run that stops when every case has a result is complete."""
-        if outcome == "stopped" and len(self._failures) == len(self._session.cases):
+        """A run that stops with nothing left to do is complete."""
+        is_whole = len(self._failures) == len(self._session.cases) and self._is_sustained
+        if outcome == "stopped" and is_whole:
             outcome, reason = "complete", ""
         return End(*self._standing(), outcome, reason)
 
@@ -108,7 +150,7 @@ class Supervisor:
             if index < len(session.cases):
                 yield index
 
-    def _measure_case(self, index: int) -> None:
+    def _measure_case(self, index: int, least_s: float = 0.0) -> Result:
         case = self._session.cases[index]
         for name in (COPY, case.dtype) if case.flops else (COPY,):
             if name not in self._calibrated:
@@ -125,7 +167,7 @@ class Supervisor:
             self._conditions.begin_case()
             try:
                 reply = self._ask(
-                    Measure(case, remaining, self._ceilings, casualties.trials, upcoming)
+                    Measure(case, remaining, self._ceilings, casualties.trials, upcoming, least_s)
                 )
                 assert isinstance(reply, Measured)
                 rows |= {m.impl: self._flagged(casualties.completed(m)) for m in reply.measurements}
@@ -136,16 +178,13 @@ class Supervisor:
                     for name in [lost.impl] if lost.impl else remaining:
                         rows[name] = casualties.lost_row(name, lost)
 
-        result = Result(
+        return Result(
             case=index,
             at=time.time(),
             wall_s=round(time.monotonic() - start, 4),
             measurements=[rows[name] for name in impls],
             readings=self._conditions.case_readings(),
         )
-        self._writer.append(result, sync=True)
-        self._failures[index] = result.failures
-        self._summarise()
 
     def _upcoming(self, index: int) -> list[Case]:
         """The cases whose kernels may be compiled meanwhile."""
@@ -253,7 +292,8 @@ class Supervisor:
         self._writer.append(Summary(*self._standing()))
 
     def _progress(self, doing: str) -> None:
-        if time.monotonic() - self._told_at > _PROGRESS_INTERVAL_S:
+        is_lap = self._activity.case in self._worth_repeating
+        if time.monotonic() - self._told_at > _PROGRESS_INTERVAL_S and not is_lap:
             self._tell(self._activity.case, doing)
 
     def _tell(self, index: int, doing: str) -> None:

@@ -5,8 +5,6 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-import msgspec
-
 from gpudash.errors import UserError
 from gpudash.ops.case import Case
 from gpudash.sessions.rows import LEAD, Row, gravest_first
@@ -105,10 +103,6 @@ class Pair:
         return self.bounds is not None and self.bounds[0] > 1 + share
 
 
-def _work(case: Case) -> Hashable:
-    return case.op, case.dtype, msgspec.json.encode(case.params, order="sorted")
-
-
 def _measured(session: Session, index: int | None) -> dict[str, Row]:
     rows = [] if index is None else session.rows(index)
     return {row.impl: row for row in rows if row.measurement.status != "skipped"}
@@ -147,13 +141,13 @@ class Comparison:
         a, b = self.a, self.b
         by_work: dict[Hashable, list[int]] = {}
         for index in sorted(b.results):
-            by_work.setdefault(_work(b.cases[index]), []).append(index)
+            by_work.setdefault(b.cases[index].work(), []).append(index)
 
         def partner(case: Case) -> int | None:
             def likeness(index: int) -> tuple[bool, bool]:
                 return b.cases[index].group == case.group, b.cases[index].suite == case.suite
 
-            return max(by_work.get(_work(case), []), key=likeness, default=None)
+            return max(by_work.get(case.work(), []), key=likeness, default=None)
 
         matched = {index: partner(a.cases[index]) for index in sorted(a.results)}
         left = sorted(b.results.keys() - set(matched.values()))

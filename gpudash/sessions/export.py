@@ -30,6 +30,7 @@ TELEMETRY_COLUMNS = (
     *("sm_clock_mhz", "mem_clock_mhz", "cpu_clock_mhz", "temperature_c", "power_w"),
     *("power_limit_w", "utilisation_pct", "memory_used_bytes", "memory_total_bytes"),
     *("load_average", "throttle", "other_processes", "problem"),
+    *("energy_j", "ecc_corrected", "ecc_uncorrected"),
 )
 
 
@@ -88,8 +89,8 @@ def csv_text(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> str:
     return text.getvalue()
 
 
-def to_csv(session: Session) -> str:
-    return csv_text(COLUMNS, (_fields(session, row) for row in session.all_rows()))
+def to_csv(*sessions: Session) -> str:
+    return csv_text(COLUMNS, (_fields(each, row) for each in sessions for row in each.all_rows()))
 
 
 def to_telemetry_csv(session: Session) -> str:
@@ -122,6 +123,7 @@ def to_json(session: Session) -> str:
         "libraries": session.ready.libraries if session.ready else {},
         "ceilings": session.ceilings,
         "results": results,
+        "laps": session.laps,
     }
     return json.dumps(msgspec.to_builtins(document)) + "\n"
 

@@ -63,6 +63,7 @@ class Options(_Value, frozen=True):
     samples: int | None = None
     retune: bool = False
     exhaustive: bool = False
+    duration_s: float | None = None
 
 
 class Timing(_Value, frozen=True):
@@ -136,6 +137,8 @@ class Header(_Record, frozen=True):
     impls: tuple[ImplInfo, ...]
     suites: tuple[str, ...]
     case_count: int
+    run: str = ""
+    """It ties together the sessions that were started at once, on several devices."""
 
 
 class Plan(_Record, frozen=True):
@@ -182,6 +185,17 @@ class Result(_Record, frozen=True):
         return sum(each.status in FAILURES for each in self.measurements)
 
 
+class Lap(_Record, frozen=True, gc=False):
+    """One turn at a case under a sustained load, in brief. Its samples are not kept."""
+
+    case: int
+    at: float
+    medians_us: dict[str, float]
+    failed: dict[str, Status] = {}
+    power_w: float | None = None
+    """The mean while it was timed, by the device's energy counter."""
+
+
 class Telemetry(_Record, frozen=True):
     reading: Reading
 
@@ -205,5 +219,5 @@ class Resumed(Summary, frozen=True):
 
 
 Record = (Header | Plan | Ready | Sources | Ceiling | Activity) | (
-    Result | Telemetry | Summary | End | Resumed
+    Result | Lap | Telemetry | Summary | End | Resumed
 )

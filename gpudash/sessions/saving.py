@@ -23,26 +23,33 @@ def check_destination(path: Path) -> None:
         raise UserError(f"cannot write {path}: that is the name of a suite or of a session's log")
 
 
-def save(session: Session, path: Path, format_name: str = "csv") -> None:
-    """Replace the file with the whole export, or leave it as it was."""
+def write(path: Path, text: str) -> None:
+    """Replace the file with the whole text, or leave it as it was."""
     check_destination(path)
-    if path.resolve() == session.path.resolve():
-        raise UserError(f"cannot write {path}: it is this session's log")
-    data = FORMATS[format_name].write(session).encode()
     try:
         if path.exists() and not path.is_file():  # a pipe, or /dev/stdout
-            path.write_bytes(data)
+            path.write_bytes(text.encode())
         else:
-            paths.write_whole(path.resolve(), data)
+            paths.write_whole(path.resolve(), text.encode())
     except OSError as error:
         raise UserError(f"cannot write {path}: {error.strerror}") from None
 
 
-def save_beside_others(session: Session, folder: Path, format_name: str = "csv") -> Path:
-    """Write the export under the first name that no file has."""
-    stem = "gpudash-" + re.sub(r"[^\w-]", "_", session.header.id)
-    ending = FORMATS[format_name].file_ending
+def save(session: Session, path: Path, format_name: str = "csv") -> None:
+    check_destination(path)
+    if path.resolve() == session.path.resolve():
+        raise UserError(f"cannot write {path}: it is this session's log")
+    write(path, FORMATS[format_name].write(session))
+
+
+def free_name(folder: Path, about: str, ending: str) -> Path:
+    """The first name that no file has."""
+    stem = "gpudash-" + re.sub(r"[^\w-]", "_", about)
     names = (f"{stem}{f'-{number}' * (number > 1)}{ending}" for number in itertools.count(1))
-    path = next(folder / name for name in names if not os.path.lexists(folder / name))
+    return next(folder / name for name in names if not os.path.lexists(folder / name))
+
+
+def save_beside_others(session: Session, folder: Path, format_name: str = "csv") -> Path:
+    path = free_name(folder, session.header.id, FORMATS[format_name].file_ending)
     save(session, path, format_name)
     return path

@@ -16,6 +16,7 @@ from gpudash.sessions.records import (
     Activity,
     Ceiling,
     End,
+    Lap,
     Outcome,
     Plan,
     Ready,
@@ -63,6 +64,8 @@ class Session:
         """The implementations that are raced against the libraries."""
         self.ceilings: dict[str, float] = {}
         self.readings: list[Reading] = []
+        self.laps: list[Lap] = []
+        self.was_complete = False
         self.resumptions: list[Resumed] = []
         self.ready: Ready | None = None
         self.activity: Activity | None = None
@@ -96,6 +99,8 @@ class Session:
                 self._rows.pop(record.case, None)
             case Telemetry():
                 self.readings.append(record.reading)
+            case Lap() if 0 <= record.case < len(self.cases):
+                self.laps.append(record)
             case Activity() if 0 <= record.case < len(self.cases):
                 self.activity = record
             case Ceiling():
@@ -107,6 +112,7 @@ class Session:
                 self.ready = record
             case End():
                 self.end, self.activity = record, None
+                self.was_complete |= record.outcome == "complete"
             case Resumed():
                 self.end, self.activity = None, None
                 self.resumptions.append(record)
@@ -170,8 +176,12 @@ class Session:
 
     def seconds_left(self) -> float | None:
         """A fixed cost per case, plus a multiple of its time at the device's ceiling."""
-        if len(self.results) < 2 or self.only_repeating:
+        duration_s = self.header.options.duration_s
+        if self.only_repeating or len(self.results) < (1 if duration_s else 2):
             return None
+        if duration_s and self.laps:
+            began_at = self.resumptions[-1].at if self.resumptions else self.laps[0].at
+            return max(0.0, duration_s - max(0.0, self.laps[-1].at - began_at))
         any_ceiling = max(self.ceilings.values(), default=math.inf)
         bandwidth = self.ceilings.get(COPY, math.inf)
 

@@ -39,6 +39,9 @@ def read_preset(name: str, text: str) -> Suite:
 def suite_of(name: str, defaults: dict[str, Any], placed: bool = True) -> Suite:
     """Unless it is `placed`, a complaint does not say in which group it arose."""
     description = _pop_text(defaults, "description")
+    libraries_only = defaults.pop("libraries_only", False)
+    if not isinstance(libraries_only, bool):
+        raise UserError(f"'libraries_only' must be true or false, not {libraries_only!r}")
     groups = defaults.pop("group", None)
     if not groups or not isinstance(groups, list) or not all(type(g) is dict for g in groups):
         raise UserError("a preset needs at least one [[group]] table, written with double brackets")
@@ -56,7 +59,9 @@ def suite_of(name: str, defaults: dict[str, Any], placed: bool = True) -> Suite:
                     )
             blocks.append(block)
     cases = merge_duplicates(case for block in blocks for case in _expand(name, block))
-    return Suite(printable(name), printable(" ".join(description.split())), cases)
+    return Suite(
+        printable(name), printable(" ".join(description.split())), cases, (), libraries_only
+    )
 
 
 def _pop_text(table: dict[str, Any], key: str) -> str:

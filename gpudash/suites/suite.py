@@ -21,6 +21,7 @@ class Suite:
     cases: Sequence[Case]
     notices: tuple[str, ...] = ()
     """What its reader left out or assumed."""
+    libraries_only: bool = False
 
     def groups(self) -> dict[str, list[Case]]:
         groups: dict[str, list[Case]] = {}

@@ -6,12 +6,12 @@ from typing import Any, TypeVar
 
 import pynvml
 
-from gpudash.telemetry.reading import POWER_CAP, GpuProcess, Reading
+from gpudash.telemetry.reading import IDLE, POWER_CAP, GpuProcess, Reading
 
 T = TypeVar("T")
 
 _THROTTLE_BITS = {
-    "idle": 0x1,
+    IDLE: 0x1,
     "application clocks": 0x2,
     POWER_CAP: 0x4,
     "hardware slowdown": 0x8,
@@ -26,6 +26,7 @@ _CURES = {
         "libnvidia-ml.so.1 was not found. It comes with the driver; "
         "a container needs NVIDIA_DRIVER_CAPABILITIES=compute,utility"
     ),
+    pynvml.NVML_ERROR_GPU_IS_LOST: "the GPU has fallen off the bus, and needs a reset",
     pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH: (
         "NVML does not match the loaded driver, as happens after an upgrade. Run: sudo reboot"
     ),
@@ -69,6 +70,7 @@ class NvmlSensors:
         try:
             if self._card is None:
                 self._connect()
+            sm_clock_mhz = self._sm_clock_mhz()
         except pynvml.NVMLError as error:
             return Reading(time.time(), problem=_CURES.get(error.value, f"NVML: {error}"))
         card = self._card
@@ -78,7 +80,7 @@ class NvmlSensors:
         )
         return Reading(
             at=time.time(),
-            sm_clock_mhz=_first(lambda: pynvml.nvmlDeviceGetClockInfo(card, pynvml.NVML_CLOCK_SM)),
+            sm_clock_mhz=sm_clock_mhz,
             mem_clock_mhz=_first(
                 lambda: pynvml.nvmlDeviceGetClockInfo(card, pynvml.NVML_CLOCK_MEM)
             ),
@@ -95,7 +97,23 @@ class NvmlSensors:
             memory_total_bytes=memory.total if memory else None,
             throttle=self._throttle(),
             processes=self._processes(),
+            energy_j=_first(lambda: pynvml.nvmlDeviceGetTotalEnergyConsumption(card) / 1000),
+            ecc_corrected=self._ecc_errors(pynvml.NVML_MEMORY_ERROR_TYPE_CORRECTED),
+            ecc_uncorrected=self._ecc_errors(pynvml.NVML_MEMORY_ERROR_TYPE_UNCORRECTED),
         )
+
+    def _sm_clock_mhz(self) -> float | None:
+        """It raises if the GPU is lost, which no other field should hide."""
+        try:
+            return float(pynvml.nvmlDeviceGetClockInfo(self._card, pynvml.NVML_CLOCK_SM))
+        except pynvml.NVMLError as error:
+            if error.value == pynvml.NVML_ERROR_GPU_IS_LOST:
+                raise
+            return None
+
+    def _ecc_errors(self, kind: int) -> int | None:
+        volatile = pynvml.NVML_VOLATILE_ECC
+        return _first(lambda: pynvml.nvmlDeviceGetTotalEccErrors(self._card, kind, volatile))
 
     def _instant_power_w(self) -> float:
         (field,) = pynvml.nvmlDeviceGetFieldValues(self._card, [_INSTANT_POWER_FIELD])

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import msgspec
 
-POWER_CAP = "power cap"
+IDLE, POWER_CAP = "idle", "power cap"
 SLOWDOWNS = ("hardware slowdown", "thermal", "power brake")
 """The throttle reasons that cast doubt on a result. A power cap is normal under large products."""
 
@@ -32,6 +32,10 @@ class Reading(msgspec.Struct, frozen=True, omit_defaults=True):
     """The compute processes on the GPU, other than the worker of the run that took the reading."""
     problem: str = ""
     """Why there is nothing to read."""
+    energy_j: float | None = None
+    """This and the counts of memory errors run from when the driver was loaded."""
+    ecc_corrected: int | None = None
+    ecc_uncorrected: int | None = None
 
 
 def sensor_flags(readings: Iterable[Reading]) -> set[str]:

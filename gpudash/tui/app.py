@@ -13,6 +13,7 @@ from textual.dom import DOMNode
 from gpudash import paths
 from gpudash.errors import UserError
 from gpudash.runner import discovery
+from gpudash.runner.fleet_view import FleetView
 from gpudash.runner.user_files import UserFile
 from gpudash.sessions import requests, store
 from gpudash.sessions.session import Session
@@ -29,6 +30,7 @@ from gpudash.tui.screens import prompts
 from gpudash.tui.screens.comparison import Compare
 from gpudash.tui.screens.detail import Detail
 from gpudash.tui.screens.exporting import export
+from gpudash.tui.screens.fleet import Fleet
 from gpudash.tui.screens.history import History, Pick
 from gpudash.tui.screens.main import MainScreen
 from gpudash.tui.screens.setup import SetupDialog
@@ -60,6 +62,7 @@ class Dashboard(Shell):
         ),
         action("e", "export", "Export or copy", "As CSV, JSON or Markdown, or the telemetry"),
         action("h", "history", "History", "Open, resume, export or delete a stored session"),
+        action("F", "fleet", "Fleet", "Every device of the session's run, the worst first"),
         action("n", "new_shapes", "Run your own shapes", "A typed line, a CSV or a config.json"),
         action("p", "save_preset", "Save the typed shapes as a preset"),
         action("a", "add_file", "Add your own implementation"),
@@ -67,11 +70,15 @@ class Dashboard(Shell):
     ]
 
     def __init__(
-        self, session: Session | None = None, files: Sequence[Path] = (), watch: bool = False
+        self,
+        session: Session | None = None,
+        files: Sequence[Path] = (),
+        watch: bool = False,
+        fleet: str | None = None,
     ) -> None:
         super().__init__()
         self.farewell = self._typed_line = ""
-        self._watching = watch
+        self._watching, self._run_id, self._may_load_cpu = watch, fleet, False
         self._first_session = session
         suites, self._preset_problems = load_presets()
         self.main = MainScreen(SuiteTree(suites, self._preset_problems))
@@ -90,6 +97,7 @@ class Dashboard(Shell):
             "Summary": Summary,
             "History": History,
             "Compare": Compare,
+            "Fleet": Fleet,
             "Anywhere": Shell,
         }
 
@@ -112,6 +120,8 @@ class Dashboard(Shell):
             say(self, f"Not loaded: {problem}", "error", 12)
         if self._first_session:
             self.watcher.watch(self._first_session)
+        elif self._run_id:
+            self.action_fleet()
         else:
             self._offer_running_sessions()
         with reporting_errors(self):
@@ -159,21 +169,45 @@ class Dashboard(Shell):
 
     @work
     async def _start(
-        self, start: Callable[[], Awaitable[Session]], notices: Sequence[str] = ()
+        self, start: Callable[[], Awaitable[Session | str]], notices: Sequence[str] = ()
     ) -> None:
         if self.watcher.running or self.runs.starting:
             say(self, "A run is going. Press s to stop it first.", "warning")
             return
         self.runs.starting = True
         with reporting_errors(self):
-            session = await start()
-            self.clear_notifications()
-            self._show_setup()
-            self.watcher.watch(session)
-            self.main.top_bar.show_watching(self._watching)
-            for each in notices:
-                say(self, each[0].upper() + each[1:], "warning", 12)
+            if await self._may_start():
+                started = await start()
+                self.clear_notifications()
+                self._show_setup()
+                if isinstance(started, str):
+                    self._show_fleet(started)
+                else:
+                    self.watcher.watch(started)
+                self.main.top_bar.show_watching(self._watching)
+                for each in notices:
+                    say(self, each[0].upper() + each[1:], "warning", 12)
         self.runs.starting = False
+
+    async def _may_start(self) -> bool:
+        if self.runs.inventory is None:
+            await self.runs.find_devices()
+        if not self._may_load_cpu and self.runs.would_load_a_login_node():
+            self._may_load_cpu = await self.push_screen_wait(prompts.load_login_node()) == 0
+            return self._may_load_cpu
+        return True
+
+    def action_fleet(self) -> None:
+        session = self.watcher.session
+        if run_id := (session and session.header.run) or self._run_id:
+            self._show_fleet(run_id)
+        else:
+            say(self, "This is no run on several devices. Press o to choose every GPU.")
+
+    def _show_fleet(self, run_id: str) -> None:
+        self._run_id = run_id
+        page = Fleet(FleetView(run_id), self._remember_export)
+        self.push_screen(page, lambda path: self._open(path and Pick(path)))
 
     def _look_for_saves(self) -> None:
         if self._watching and not self.runs.starting and self.runs.saved():
@@ -222,7 +256,9 @@ class Dashboard(Shell):
             if suite:
                 self._typed_line = suite.description if suite.name == inline.NAME else ""
                 self.main.suites.put_first(suite)
-                self._start(lambda: self.runs.start(suite.cases), suite.notices)
+                self._start(
+                    lambda: self.runs.start(suite.cases, suite.libraries_only), suite.notices
+                )
 
         await self.push_screen(own_work.ask_for_shapes(self._typed_line), given)
 
@@ -239,7 +275,7 @@ class Dashboard(Shell):
 
     def action_run_selection(self) -> None:
         if cases := self.main.suites.cases_to_run():
-            self._start(lambda: self.runs.start(cases))
+            self._start(lambda: self.runs.start(cases, self.main.suites.wants_libraries_only()))
         else:
             say(self, "This preset did not load, so there is nothing to run.", "warning")
 
@@ -268,6 +304,8 @@ class Dashboard(Shell):
     async def _repeat(self, session: Session, cases: Sequence[int]) -> None:
         with reporting_errors(self):
             was_running = session.state == "running"
+            if not (was_running or session.header.device.is_gpu or await self._may_start()):
+                return
             await self.runs.repeat(session, cases)
             if was_running and (queued := requests.repeats(session.path)):
                 self.clear_notifications()
@@ -333,12 +371,14 @@ class Dashboard(Shell):
             ids, chosen = [each.device.id for each in inventory.offers], self.runs.setup.device
             question = prompts.choose_device(inventory, ids.index(chosen) if chosen in ids else 0)
             if (answer := await self.push_screen_wait(question)) is not None:
-                self.runs.choose(ids[answer])
+                self.runs.pick(ids[answer])
                 self._show_setup()
 
     async def action_quit(self) -> None:
         session = self.watcher.running
         if session is None:
+            if self._run_id and not self.farewell:
+                self.farewell = f"To see the run again, run: gpudash open {self._run_id}"
             self.exit()
         elif not self.screen.has_class("-quitting"):
             question = prompts.quit_during_run().add_class("-quitting")
@@ -357,9 +397,11 @@ class Dashboard(Shell):
                 self.exit()
 
 
-def run_dashboard(session: Session | None, files: Sequence[Path], watch: bool) -> int:
+def run_dashboard(
+    session: Session | None, files: Sequence[Path], watch: bool, fleet: str | None
+) -> int:
     exit_with_terminal()
-    dashboard = Dashboard(session, files, watch)
+    dashboard = Dashboard(session, files, watch, fleet)
     signal.signal(signal.SIGTERM, lambda *_: dashboard.exit())  # so that the terminal is restored
     dashboard.run()
     if dashboard.farewell:

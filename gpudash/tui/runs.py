@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import msgspec
@@ -10,12 +10,13 @@ import msgspec
 from gpudash.errors import UserError
 from gpudash.ops.case import Case
 from gpudash.protocol.inventory import Inventory, Offer
-from gpudash.runner import control, discovery, user_files
+from gpudash.runner import control, discovery, slurm, user_files
 from gpudash.runner.request import Request
-from gpudash.sessions import requests, store
+from gpudash.sessions import requests, runs, store
 from gpudash.sessions.records import Cache, Options
 from gpudash.sessions.session import Session
 from gpudash.suites.suite import in_dtypes
+from gpudash.text import clock
 from gpudash.tui.process import in_background
 
 
@@ -28,9 +29,11 @@ class Setup:
     """Those that the user has named since the dashboard started. No other is ever run."""
     left_out: set[str | Path] = field(default_factory=set)
     cache: Cache | None = None
+    every_gpu: bool = False
+    duration_s: float | None = None
 
     def cache_on(self, offer: Offer) -> Cache:
-        return self.cache or control.default_cache(offer)
+        return self.cache or control.default_cache(offer.device.is_gpu)
 
     def add_file(self, path: Path) -> None:
         """As --impl does, the first file takes the place of the built-in challengers."""
@@ -45,7 +48,9 @@ class Setup:
         names = [path.name for path in self.chosen_files()]
         names += [each.name for each in offer.impls if each.name not in self.left_out]
         dtypes = f" in {' and '.join(self.dtypes)}" if self.dtypes else ""
-        return f"{', '.join(names)}{dtypes} on {offer.device.id}, {self.cache_on(offer)} cache"
+        where = "every GPU" if self.every_gpu else offer.device.id
+        length = f", for {clock(self.duration_s)}" if self.duration_s else ""
+        return f"{', '.join(names)}{dtypes} on {where}, {self.cache_on(offer)} cache{length}"
 
 
 class Runs:
@@ -81,19 +86,43 @@ class Runs:
         self.saves.know(file.contents.sources)
         return file
 
-    async def start(self, cases: Sequence[Case]) -> Session:
+    def pick(self, device: str) -> None:
+        """A device's id, or `all`."""
+        assert self.inventory
+        self.setup.every_gpu = device == discovery.ALL
+        usable = (each.device.id for each in self.inventory.offers if not each.problem)
+        self.choose(next(usable) if self.setup.every_gpu else device)
+
+    def would_load_a_login_node(self) -> bool:
+        offers = self.inventory.offers if self.inventory else []
+        return slurm.is_login_node() and not any(each.device.is_gpu for each in offers)
+
+    async def start(self, cases: Sequence[Case], libraries_only: bool = False) -> Session | str:
+        """Returns the session or, on every GPU, the run's id."""
         inventory, offer = await self.find_devices()
         setup, files = self.setup, self.setup.chosen_files()
         impls = tuple(each for each in offer.impls if each.name not in setup.left_out)
+        impls = tuple(each for each in impls if each.library or not libraries_only)
         ops = {op for each in impls for op in each.ops}
         if not files and (lost := sorted({case.op for case in cases} - ops)):
             raise UserError(
                 f"No chosen implementation computes {', '.join(lost)}. Press o to choose others."
             )
-        options = Options(setup.cache_on(offer), control.DEFAULT_TIMEOUT_S)
+        options = Options(
+            setup.cache_on(offer), control.DEFAULT_TIMEOUT_S, duration_s=setup.duration_s
+        )
         offer, names = msgspec.structs.replace(offer, impls=impls), [each.name for each in impls]
         cases = in_dtypes(cases, setup.dtypes)
-        self._request, self.last = Request(cases, inventory, offer, options, names, files), None
+        request = Request(cases, inventory, offer, options, names, files)
+        if setup.every_gpu:
+            gpus, shared = (
+                discovery.choose_several(inventory, discovery.ALL),
+                replace(request, run=runs.new_id()),
+            )
+            for each in await in_background(lambda: shared.start_on_each(gpus)):
+                self._keep(each)
+            return shared.run
+        self._request, self.last = request, None
         self.saves = user_files.SaveWatcher()
         return await self.start_again()
 

@@ -4,7 +4,7 @@ from collections import deque
 
 from gpudash import paths
 from gpudash.errors import UserError
-from gpudash.sessions.records import Activity, Ceiling, DeviceInfo, Result, Telemetry
+from gpudash.sessions.records import Activity, Ceiling, DeviceInfo, Lap, Result, Telemetry
 from gpudash.sessions.session import Session
 from gpudash.telemetry.reading import Reading
 from gpudash.telemetry.sampler import Sampler, sensors_for
@@ -72,7 +72,8 @@ class Watcher:
         if session.state != before or kinds & {Result, Ceiling}:
             screen.results.take_in(follow=Result in kinds)
             screen.top_bar.show_session(session)
-        elif Activity in kinds:
+        elif kinds & {Activity, Lap}:
+            screen.top_bar.show_session(session)
             screen.results.redraw()
         if Telemetry in kinds and screen.chart.kind == "Timeline":
             screen.show_chart()

@@ -103,8 +103,10 @@ class Measurer:
         impls: Mapping[str, Implementation],
         ceilings: dict[str, float],
         casualties: Mapping[str, Sequence[Trial]],
+        least_s: float = 0.0,
     ) -> list[Measurement]:
         """If our chosen variant fails later on, the whole case is measured again without it."""
+        self._least_s = least_s / max(1, len(impls))
         fallen = {name: list(casualties.get(name, ())) for name in impls}
         for _ in range(_ATTEMPTS):
             contenders = [_Contender(n, impl, casualties=fallen[n]) for n, impl in impls.items()]
@@ -251,7 +253,9 @@ class Measurer:
         bench.restore_inputs()  # a contender that failed may have left them in any state
         waiting = []
         for each in _standing(contenders):
-            each.series = Series(self._device, each.bound.call, self._options, bench.reset)
+            each.series = Series(
+                self._device, each.bound.call, self._options, bench.reset, self._least_s
+            )
             waiting.append((each, each.series))
             with self._turn(each):
                 each.series.warm_up()

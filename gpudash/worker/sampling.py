@@ -73,7 +73,10 @@ class Stopwatch:
 class Series:
     """The reported samples of one implementation, taken in turns with the others."""
 
-    def __init__(self, device: Device, call: Call, options: Options, reset: Call | None) -> None:
+    def __init__(
+        self, device: Device, call: Call, options: Options, reset: Call | None, least_s: float = 0.0
+    ) -> None:
+        self._least_s = least_s
         self.stopwatch = Stopwatch(device, call, options.cache == "cold", reset)
         self._options, self._floor_us = options, device.floor_us
         self._samples_us: list[float] = []
@@ -106,6 +109,8 @@ class Series:
 
     def is_enough(self) -> bool:
         count = len(self._samples_us)
+        if self._spent_s < self._least_s:
+            return False
         if self._options.samples is not None:
             return count >= self._options.samples
         if self._spent_s >= BUDGET_S:

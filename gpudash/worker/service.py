@@ -100,10 +100,10 @@ class Service:
         measurer = Measurer(self._device, self._options, self, self._memory)
         while True:
             match self._channel.receive():
-                case Measure(case, names, known_ceilings, casualties, upcoming):
+                case Measure(case, names, known_ceilings, casualties, upcoming, least_s):
                     impls = {name: self._impls[name] for name in names}
                     self._compile_ahead(impls, [case, *upcoming], measurer.shortlist)
-                    measured = measurer.measure(case, impls, known_ceilings, casualties)
+                    measured = measurer.measure(case, impls, known_ceilings, casualties, least_s)
                     self._channel.send(Measured(measured, self._loaded()))
                 case Calibrate(name):
                     self._channel.send(Calibrated(self._ceiling(name)))

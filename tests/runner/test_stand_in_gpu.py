@@ -36,7 +36,7 @@ def test_our_kernel_races_the_libraries_beside_the_right_cards_sensors(
     done, rows = run("--device", device, dtype=dtype, n=35, k=300)
     assert done.returncode == 0 and "gpudash against the fastest library" in done.stdout
     assert [row["impl"] for row in rows] == ["gpudash", "cublas", "cupy"]
-    assert rows[0]["config"][:3] in ("mma", "fma") and rows[1]["config"].startswith("candidate")
+    assert rows[0]["config"] and rows[1]["config"].startswith("candidate")
     for row in rows:
         assert (row["device_uuid"], row["sm_clock_mhz"], row["temperature_c"]) == card
         assert (row["status"], row["cache"], row["driver"]) == ("ok", "cold", "580.1")

@@ -1,9 +1,11 @@
 /* Stands in for libcuda.so.1 and libnvidia-ml.so.1, so that the real probe and the real pynvml run.
  *
- * There are two cards. NVML lists them as A, B and CUDA as B, A, as happens on real machines.
+ * There are two cards, or eight of one model. CUDA lists them in the reverse of NVML's order, and
+ * honours UUIDs in a CUDA_VISIBLE_DEVICES that is not empty; of MIG instances, only the first.
  * Tests steer it with one file per setting in the folder $STAND_IN_STATE, read at every call:
  *   fail_FUNCTION   the status that FUNCTION returns; -1 makes it block for ever
- *   throttle, cuda_version, capability, busy_card
+ *   throttle, cuda_version, capability, cards, ecc
+ *   busy_card, hot_card, lost_card   by NVML's numbers
  *   processes       pids on every card; a negative one is listed as the host of a container sees it
  * Build with -DOLD_DRIVER to leave out the functions that older drivers lack. */
 #include <signal.h>
@@ -11,6 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 typedef struct {
@@ -22,6 +25,11 @@ typedef struct {
 static const Card cards[] = {
     {"Stand-in GPU A", "0000:01:00.0", "GPU-aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa", 0xaa, 1111, 41},
     {"Stand-in GPU B", "0000:02:00.0", "GPU-bbbbbbbb-bbbb-bbbb-bbbb-bbbbbbbbbbbb", 0xbb, 1222, 62},
+#define CARD(X, BUS) \
+  {"", "0000:0" #BUS ":00.0", "GPU-" X X X X "-" X X "-" X X "-" X X "-" X X X X X X, 0x11 * (9 + BUS) % 255}
+    CARD("cc", 3), CARD("dd", 4), CARD("ee", 5),
+    {"", "0000:06:00.0", "GPU-ffffffff-ffff-ffff-ffff-ffffffffffff", 0xff},
+    CARD("11", 7), CARD("22", 8),
 };
 
 static FILE *open_setting(const char *prefix, const char *name) {
@@ -53,13 +61,30 @@ static int planted_status(const char *function) {
   }
 
 /* The CUDA driver. */
-static const Card *in_cuda_order(int device) { return &cards[1 - device]; }
+static int card_count(void) { return setting("", "cards", 2); }
+static int is_hot(const Card *card) { return card - cards == setting("", "hot_card", -1); }
+static int is_lost(const Card *card) { return card - cards == setting("", "lost_card", -1); }
+
+static const Card *in_cuda_order(int device) {
+  const char *name = getenv("CUDA_VISIBLE_DEVICES");
+  if (!name || !*name) return device < card_count() ? &cards[card_count() - 1 - device] : NULL;
+  if (device > 0 && name[0] == 'M') return NULL;
+  for (; device > 0; --device, ++name)
+    if (!(name = strchr(name, ','))) return NULL;
+  for (const Card *card = cards; card < cards + card_count(); ++card)
+    if (!strncmp(card->uuid + 4, name + 4, 8)) return card;
+  return NULL;
+}
+
+/* For the stand-in CuPy. */
+int stand_in_card(int device) { return in_cuda_order(device) ? in_cuda_order(device) - cards : -1; }
 
 API(cuInit, (unsigned flags), )
 API(cuDriverGetVersion, (int *version), *version = setting("", "cuda_version", 13000))
-API(cuDeviceGetCount, (int *count), *count = 2)
+API(cuDeviceGetCount, (int *count), for (*count = 0; in_cuda_order(*count);) ++*count)
 API(cuDeviceGet, (int *device, int index), *device = index)
-API(cuDeviceGetName, (char *to, int n, int device), snprintf(to, n, "%s", in_cuda_order(device)->name))
+API(cuDeviceGetName, (char *to, int n, int device), 
+    snprintf(to, n, "%s", card_count() > 2 ? "Stand-in GPU" : in_cuda_order(device)->name))
 API(cuDeviceGetPCIBusId, (char *to, int n, int device),
     snprintf(to, n, "%s", in_cuda_order(device)->bus_id))
 API(cuDeviceTotalMem_v2, (size_t *bytes, int device), *bytes = 80ull << 30)
@@ -79,21 +104,29 @@ typedef struct {
   unsigned type, status;
   union { double real; unsigned whole; } value;
 } Field;
-enum { NOT_SUPPORTED = 3, NOT_FOUND = 6, INSUFFICIENT_SIZE = 7 };
+enum { NOT_SUPPORTED = 3, NOT_FOUND = 6, INSUFFICIENT_SIZE = 7, GPU_IS_LOST = 15 };
+
+static unsigned sm_mhz(const Card *card) {
+  return is_hot(card) ? 900 : card_count() > 2 ? 1800 : card->sm_mhz;
+}
+static unsigned celsius(const Card *card) {
+  return is_hot(card) ? 91 : card_count() > 2 ? 60 : card->celsius;
+}
 
 const char *nvmlErrorString(int status) { return "stand-in error"; }
 API(nvmlInitWithFlags, (unsigned flags), )
 API(nvmlSystemGetDriverVersion, (char *to, unsigned n),
     snprintf(to, n, "%d.1", setting("", "driver", 580)))
 API(nvmlDeviceGetHandleByUUID, (const char *uuid, const Card **card),
-    *card = &cards[strcmp(uuid, cards[0].uuid) != 0];
-    if (strcmp(uuid, (*card)->uuid)) return NOT_FOUND)
+    for (*card = cards; strcmp(uuid, (*card)->uuid);)
+      if (++*card == cards + card_count()) return NOT_FOUND)
 API(nvmlDeviceGetHandleByPciBusId_v2, (const char *bus_id, const Card **card),
-    *card = &cards[strcmp(bus_id, cards[0].bus_id) != 0];
-    if (strcmp(bus_id, (*card)->bus_id)) return NOT_FOUND)
+    for (*card = cards; strcmp(bus_id, (*card)->bus_id);)
+      if (++*card == cards + card_count()) return NOT_FOUND)
 API(nvmlDeviceGetClockInfo, (const Card *card, unsigned type, unsigned *mhz),
-    *mhz = type == 1 ? card->sm_mhz : type == 2 ? 2619 : 0)
-API(nvmlDeviceGetTemperature, (const Card *card, unsigned sensor, unsigned *to), *to = card->celsius)
+    if (is_lost(card)) return GPU_IS_LOST;
+    *mhz = type == 1 ? sm_mhz(card) : type == 2 ? 2619 : 0)
+API(nvmlDeviceGetTemperature, (const Card *card, unsigned sensor, unsigned *to), *to = celsius(card))
 API(nvmlDeviceGetPowerUsage, (const Card *card, unsigned *milliwatts), *milliwatts = 350000)
 API(nvmlDeviceGetEnforcedPowerLimit, (const Card *card, unsigned *milliwatts), *milliwatts = 700000)
 API(nvmlDeviceGetUtilizationRates, (const Card *card, unsigned *percent),
@@ -101,7 +134,14 @@ API(nvmlDeviceGetUtilizationRates, (const Card *card, unsigned *percent),
 API(nvmlDeviceGetMemoryInfo, (const Card *card, Memory *to),
     to->total = 80ull << 30, to->used = 2ull << 30)
 API(nvmlDeviceGetCurrentClocksThrottleReasons, (const Card *card, uint64_t *bits),
-    *bits = setting("", "throttle", 0))
+    *bits = is_hot(card) ? 0x40 : setting("", "throttle", 0))
+
+API(nvmlDeviceGetTotalEccErrors, (const Card *card, int uncorrected, int aggregate, uint64_t *count),
+    *count = uncorrected || aggregate ? 0 : setting("", "ecc", 0))
+API(nvmlDeviceGetTotalEnergyConsumption, (const Card *card, uint64_t *millijoules),
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    *millijoules = 412 * (1000 * now.tv_sec + now.tv_nsec / 1000000))
 
 API(nvmlDeviceGetComputeRunningProcesses_v3, (const Card *card, unsigned *count, Process *to),
     const unsigned room = *count;
@@ -116,11 +156,11 @@ API(nvmlDeviceGetComputeRunningProcesses_v3, (const Card *card, unsigned *count,
     if (*count > room) return INSUFFICIENT_SIZE)
 
 #ifndef OLD_DRIVER
-API(nvmlDeviceGetTemperatureV, (const Card *card, Temperature *to), to->celsius = card->celsius)
+API(nvmlDeviceGetTemperatureV, (const Card *card, Temperature *to), to->celsius = celsius(card))
 API(nvmlDeviceGetMemoryInfo_v2, (const Card *card, Memory2 *to),
     to->total = 80ull << 30, to->used = 1ull << 30)
 API(nvmlDeviceGetCurrentClocksEventReasons, (const Card *card, uint64_t *bits),
-    *bits = setting("", "throttle", 0))
+    *bits = is_hot(card) ? 0x40 : setting("", "throttle", 0))
 API(nvmlDeviceGetFieldValues, (const Card *card, int count, Field *fields),
     for (Field *field = fields; field < fields + count; ++field) {
       field->status = field->id == 186 ? setting("", "field_status", 0) : NOT_SUPPORTED;

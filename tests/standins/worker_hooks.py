@@ -1,5 +1,7 @@
 """What the CuPy stand-in needs from inside a worker, and the faults that tests plant in it."""
 
+import ctypes
+import itertools
 import os
 import sys
 from pathlib import Path
@@ -11,6 +13,26 @@ compiled = {}
 def setting(name, default=""):
     path = Path(os.environ.get("STAND_IN_STATE", os.devnull), name)
     return path.read_text() if path.exists() else default
+
+
+_card, _timings = [], itertools.count()
+
+
+def use_card(index):
+    _card[:] = [ctypes.CDLL("libcuda.so.1").stand_in_card(index)]
+    assert _card != [-1], f"there is no cuda:{index}"
+
+
+def is_card(name):
+    return _card == [int(setting(name) or -1)]
+
+
+def steady_ms():
+    """With `steady_ms`, every sample takes that long, and half as long again on the hot card."""
+    if not setting("steady_ms"):
+        return None
+    is_calibrating = next(_timings) < 51
+    return 1e-30 if is_calibrating else float(setting("steady_ms")) * (1 + is_card("hot_card") / 2)
 
 
 def install():
@@ -29,6 +51,8 @@ def install():
 
 
 def join_process_list():
+    if setting("cards"):  # the list is of every card, so the workers would see each other
+        return
     with Path(os.environ["STAND_IN_STATE"], "processes").open("a") as file:
         print(-os.getpid() if setting("container") else os.getpid(), file=file)
 

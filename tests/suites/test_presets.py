@@ -110,6 +110,7 @@ def test_users_presets_stand_beside_ours_and_a_bad_one_costs_only_itself(home):
     suites, problems = load_presets()
     names = [
         "quick",
+        "health",
         "isaac",
         "llm",
         "megengine",

@@ -1,5 +1,7 @@
 """Session logs with made-up contents."""
 
+from msgspec.structs import replace
+
 from gpudash.ops.case import OPERATIONS, make_case
 from gpudash.sessions import store
 from gpudash.sessions.log import LogWriter
@@ -41,13 +43,16 @@ def complete(done):
     return End(1.8e9, done, 0, "complete")
 
 
-def open_log(cases, *records, name="one", started_at=1.8e9, cache="cold", label="GPU", impls=IMPLS):
+def open_log(
+    cases, *records, name="one", started_at=1.8e9, cache="cold", label="GPU", impls=IMPLS, **more
+):
     """A writer for a new log, which counts as running until the writer is closed."""
     device = DeviceInfo("cuda:0", label, uuid="GPU-1")
     suites = tuple({each.suite: None for each in cases})
     header = Header(
         FORMAT, name, started_at, label, {}, device, Options(cache, 60), impls, suites, len(cases)
     )
+    header = replace(header, **more)
     store.log_path(name).parent.mkdir(exist_ok=True)
     writer = LogWriter.acquire(store.log_path(name))
     writer.append(header, Plan(cases), *records)

@@ -107,11 +107,13 @@ async def test_the_options_shape_the_next_run(mine):
         await until(pilot, "Next run")
         await pilot.press("end", "o")
         await until(pilot, "each suite's own")
-        await pilot.press("j", "j", "space", "end", "k", "enter", "k", "space", "k", "space", "r")
+        await pilot.press(
+            "j", "j", "space", "end", *"kkkk", "enter", "k", "space", "k", "space", "r"
+        )
         await until(pilot, "No chosen implementation")
         await pilot.press("o")
         await until(pilot, "each suite's own")
-        await pilot.press("end", "k", "k", "k", "space", "escape")
+        await pilot.press("end", *"kkkkkk", "space", "escape")
         await until(pilot, "Next run: numpy in float16 on cpu, cold cache")
         await pilot.press("r")
         await until(pilot, "1/1  complete")

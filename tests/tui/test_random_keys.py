@@ -16,7 +16,8 @@ SIZES = [(80, 24), (120, 40), (200, 55), (40, 10), (13, 4), (1, 1), (111, 9), (3
 
 @pytest.mark.parametrize("seed", range(2))
 @asynchronous
-async def test_random_keys(still, monkeypatch, seed):
+async def test_random_keys(still, monkeypatch, seed, request):
+    steps = 400 if request.config.getoption("--all-variants") else 60
     failed = ("error", NASTY[seed])
     write_log([case(group=NASTY[seed])], result(0, failed, failed, failed), name="failed")
     write_log([case()], name="empty")
@@ -29,7 +30,7 @@ async def test_random_keys(still, monkeypatch, seed):
             kinds = app.help_sections().values()
             keys = [key for kind in kinds for b in actions_of(kind) for key in b.key.split(",")]
             keys += ["escape", "enter", "h", "[", "=", "backspace"] * 3
-            for step in range(250):
+            for step in range(steps):
                 writer.append(*itertools.islice(records, 1))
                 if step % 12 == 0:
                     await pilot.resize_terminal(*noise.choice(SIZES))

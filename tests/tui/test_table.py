@@ -109,6 +109,10 @@ async def test_every_action_is_in_the_help_and_in_a_palette(story):
             await until(pilot, shown)
             offered |= {command.title for command in app.get_system_commands(app.screen)}
         await pilot.press("q", "q")
+        app._show_fleet("none")
+        await until(pilot, "Fleet")
+        offered |= {command.title for command in app.get_system_commands(app.screen)}
+        await pilot.press("q")
         offered |= {command.title for command in app.get_system_commands(app.screen)}
         await pilot.press("?")
         titles = [b.description for kind in app.help_sections().values() for b in actions_of(kind)]

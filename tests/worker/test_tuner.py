@@ -101,7 +101,7 @@ def test_the_real_kernels_are_tuned_in_the_emulator():
     row = measure(
         {"x": Emulated()}, (16, 40, 300), "bfloat16", device=EmulatedDevice(), cache="warm"
     )["x"]
-    assert row.status == "ok" and row.config.startswith("mma")
+    assert row.status == "ok" and "mma" in row.config
     assert len(row.trials) > 1 and {trial.status for trial in row.trials} == {"ok"}
 
 

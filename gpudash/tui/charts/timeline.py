@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from rich.text import Text
 
+from gpudash.sessions import sustained
 from gpudash.sessions.session import Session
 from gpudash.telemetry.reading import Reading, sensor_flags
 from gpudash.text import clock
@@ -29,6 +30,7 @@ class Track(NamedTuple):
     """What a dot shows of the readings that fall on it. A mean would hide a dip."""
 
 
+_SPEED = Track("Speed %", "", "bright_red", 5, min)
 _TRACKS = (
     Track("SM MHz", "sm_clock_mhz", ACCENT, 100, min),
     Track("CPU MHz", "cpu_clock_mhz", ACCENT, 500, min),
@@ -110,13 +112,15 @@ def _values(readings: Sequence[Reading], field: str, run: RunClock) -> list[tupl
 def timeline(session: Session, highlighted: int, width: int, height: int) -> Drawing:
     run = RunClock(session)
     found = {t: points for t in _TRACKS if (points := _values(session.readings, t.field, run))}
+    if speeds := [(run.seconds(at), pct) for at, pct in sustained.relative_speeds(session.laps)]:
+        found = {_SPEED: speeds} | found
     if not found:
         problem = next((each.problem for each in session.readings if each.problem), "")
         return nothing(
             f"No sensors: {problem}" if problem else "The run has no sensor readings yet."
         )
     rows = max(1, height - 2)
-    tracks = list(found)[: min(rows, max(3, rows // 4))]
+    tracks = list(found)[: min(rows, max(3 + bool(speeds), rows // 4))]
     x = time_axis(run.total_s, width, session.state == "running")
     canvases = [
         track_canvas(track, found[track], x, width, (rows + len(tracks) - 1 - at) // len(tracks))
@@ -132,6 +136,9 @@ def timeline(session: Session, highlighted: int, width: int, height: int) -> Dra
         keys += [Text.assemble(mark, (f" {flag}", QUIET))] if spans else []
     if not keys and any(each.throttle is not None for each in session.readings):
         keys.append(Text("never throttled", QUIET))
+    if wrong := sustained.turned_wrong(session.laps):
+        marks += [(last.column(run.seconds(lap.at)), Text("✗", f"bold {BAD}")) for lap, _ in wrong]
+        keys.append(Text("✗ turned wrong", BAD))
     if result := session.results.get(highlighted):
         ends = (run.seconds(result.at) - result.wall_s, run.seconds(result.at))
         for canvas in canvases:
@@ -140,5 +147,5 @@ def timeline(session: Session, highlighted: int, width: int, height: int) -> Dra
         marks.append((last.column(sum(ends) / 2), Text("▲", "bold")))
         keys.append(Text.assemble("▲", (f" this case, at {clock(max(0, ends[0]))}", QUIET)))
     lines = [each for canvas in canvases for each in canvas.with_y_axis()]
-    caption = f"Sensors over {clock(run.total_s)} of running"
+    caption = next(iter(sustained.report(session)), f"Sensors over {clock(run.total_s)} of running")
     return Drawing(caption, lines + last.x_axis(True, marks=marks), Text("  ").join(keys))

@@ -60,6 +60,8 @@ class MainScreen(Screen[None]):
         self.add_class("-session")
         self.results.show(session, keep_place)
         self.top_bar.show_session(session)
+        if session.header.options.duration_s and not keep_place:
+            self.chart.choose("Timeline")
         self.set_focus(self.results)
 
     def show_keys(self) -> None:
@@ -76,6 +78,7 @@ class MainScreen(Screen[None]):
             )
         else:
             first = "s stop" if running else "e export"
+            first += ", F fleet" * bool(session.header.run)
             lost = ", f follow" * (running and not self.results.following)
             hints = (
                 f"{first}{lost}, enter detail, / filter, c chart, tab suites, v summary, "

@@ -72,3 +72,12 @@ def confirm_deletion(path: Path, about: str) -> Question:
     answers = [Answer("y", Text("Delete it for good", BAD)), Answer("n", Text("Keep it"))]
     body = Text.assemble(plain(about), "\n", plain(str(path), QUIET))
     return Question("Delete this session?", body, answers, first=KEEP)
+
+
+def load_login_node() -> Question:
+    body = Text(
+        "It has Slurm and no GPU. A run here would load every core, and slow everyone who shares "
+        "it. To measure the cluster instead, run: gpudash run SUITE --slurm --nodes N"
+    )
+    answers = [Answer("y", Text("Measure this machine's CPU anyway")), Answer("n", Text("Do not"))]
+    return Question("This looks like a login node", body, answers, first=1)

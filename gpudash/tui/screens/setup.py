@@ -11,6 +11,7 @@ from textual.widgets.option_list import Option
 
 from gpudash.ops.case import OPERATIONS
 from gpudash.ops.dtypes import DTYPES
+from gpudash.runner import discovery
 from gpudash.sessions.records import Cache
 from gpudash.tui.keys import Bindings
 from gpudash.tui.runs import Runs
@@ -23,6 +24,9 @@ _CACHES: dict[Cache, str] = {
     "cold": "emptied before each call",
     "warm": "calls in a row, on data left in it",
 }
+
+
+_LENGTHS = {"each case once": None, "sustained for 10 minutes": 600.0, "for an hour": 3600.0}
 
 
 class _Line(NamedTuple):
@@ -65,8 +69,12 @@ class SetupDialog(Overlay[bool]):
         runs, setup = self._runs, self._setup
         assert runs.inventory and runs.offer
         for offer in runs.inventory.offers:
-            choose = None if offer.problem else partial(runs.choose, offer.device.id)
-            yield _Line("Device", "()", offer is runs.offer, prompts.device(offer), choose)
+            choose = None if offer.problem else partial(runs.pick, offer.device.id)
+            chosen = offer is runs.offer and not setup.every_gpu
+            yield _Line("Device", "()", chosen, prompts.device(offer), choose)
+        if sum(each.device.is_gpu and not each.problem for each in runs.inventory.offers) > 1:
+            every = Text("all     every GPU at once")
+            yield _Line("Device", "()", setup.every_gpu, every, partial(runs.pick, discovery.ALL))
         yield _Line("Dtype", "[]", not setup.dtypes, Text("each suite's own"), setup.dtypes.clear)
         for name in DTYPES:
             toggle = partial(self._toggle_dtype, name)
@@ -85,6 +93,10 @@ class SetupDialog(Overlay[bool]):
             yield _Line(
                 "Cache", "()", chosen, _noted(mode, meaning), partial(setattr, setup, "cache", mode)
             )
+
+        for name, seconds in _LENGTHS.items():
+            choose = partial(setattr, setup, "duration_s", seconds)
+            yield _Line("Length", "()", seconds == setup.duration_s, Text(name), choose)
 
     def _toggle_dtype(self, name: str) -> None:
         chosen = {name}.symmetric_difference(self._setup.dtypes)

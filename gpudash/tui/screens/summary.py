@@ -6,6 +6,7 @@ from typing import ClassVar, NamedTuple
 from rich.cells import cell_len
 from rich.text import Text
 
+from gpudash.sessions import sustained
 from gpudash.sessions.rows import Row, Score, score
 from gpudash.sessions.session import Session
 from gpudash.text import count
@@ -72,6 +73,7 @@ class _Groups(Table[Key]):
             for name in session.challengers
             if (found := score(rows, name))
         ]
+        self._overall += [plain(f" {each}") for each in sustained.report(session)]
         self.keys = list(self.standings)
         self.refit()
         self.rearrange()
@@ -159,8 +161,11 @@ class Summary(TablePage[int]):
 
     def _keep_up(self) -> None:
         latest = self._session.latest
-        newest = None if latest is None else self._session.results[latest]
-        if newest is not self._seen:
+        newest = (
+            None if latest is None else self._session.results[latest],
+            len(self._session.laps),
+        )
+        if newest != self._seen:
             self._seen = newest
             self.table.recount()
 

@@ -46,6 +46,8 @@ class TopBar(Lines):
                 self._host = session.header.host
                 self._running_on = plain(f"{device.id} {device.name}")
             left_s = session.seconds_left()
+            if left_s is not None and (duration_s := session.header.options.duration_s):
+                self._share = 1 - min(1.0, left_s / duration_s)
             doing = "measuring again" if session.only_repeating else "running"
             self._standing.append(doing if left_s is None else f"{clock(left_s)} left")
         else:

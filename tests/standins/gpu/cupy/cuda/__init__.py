@@ -11,7 +11,8 @@ class Device:
     compute_capability = worker_hooks.setting("capability", "90")
 
     def __init__(self, index):
-        assert index in (0, 1)
+        worker_hooks.use_card(index)
+        runtime.raise_sticky_error()
 
     def use(self):
         worker_hooks.join_process_list()
@@ -33,4 +34,4 @@ class Event:
 
 
 def get_elapsed_time(start_event, end_event):
-    return 1000 * (end_event._at - start_event._at)
+    return worker_hooks.steady_ms() or 1000 * (end_event._at - start_event._at)

@@ -1,5 +1,7 @@
 import numpy as np
 
+from tests.standins import worker_hooks
+
 hostAllocMapped = 2
 cudaDevAttrMultiProcessorCount = 16
 cudaDevAttrL2CacheSize = 38
@@ -14,6 +16,8 @@ class CUDARuntimeError(RuntimeError):
 
 
 def raise_sticky_error():
+    if worker_hooks.is_card("lost_card"):
+        raise CUDARuntimeError("cudaErrorUnknown: unknown error")
     if sticky:
         raise CUDARuntimeError(sticky[0])
 

@@ -1,0 +1,48 @@
+"""The arguments that several commands take."""
+
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gpudash.cli.output import notice
+from gpudash.errors import UserError
+from gpudash.runner import user_files
+from gpudash.suites import catalog
+from gpudash.suites.inline import join_unquoted
+from gpudash.suites.suite import Suite
+
+STANDARD_OUTPUT = Path("-")
+
+
+def percent(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= (share := float(text.removesuffix("%"))) < math.inf:
+            return share
+    raise UserError(f"--fail-slower must be a percentage of 0 or more, not '{text}'")
+
+
+Files = Annotated[
+    list[str] | None,
+    typer.Option("--impl", metavar="FILE", help="A file of your own implementations. Repeatable."),
+]
+Watch = Annotated[bool, typer.Option("--watch", help="Measure again when your code is saved.")]
+Ascii = Annotated[bool, typer.Option("--ascii", help="Draw with ASCII characters only.")]
+
+
+def named_files(names: Iterable[str], watching: bool = False) -> list[Path]:
+    files = list(dict.fromkeys(map(user_files.checked_path, names)))
+    if watching and not files:
+        raise UserError("--watch needs a file to watch: add --impl FILE")
+    return files
+
+
+def named_suites(names: Iterable[str]) -> Iterator[Suite]:
+    for name in join_unquoted(names):
+        suite = catalog.find_suite(name)
+        for each in suite.notices:
+            notice(f"{name}: {each}")
+        yield suite

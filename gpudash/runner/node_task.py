@@ -1,0 +1,42 @@
+"""What runs on each node of a Slurm job: a runner for each device, until they have all ended."""
+
+import signal
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpudash import paths
+from gpudash.errors import UserError
+from gpudash.ops.case import Case
+from gpudash.runner import discovery
+from gpudash.runner.request import Request
+from gpudash.sessions import runs
+from gpudash.sessions.records import Options
+
+
+@dataclass(frozen=True)
+class NodeTask:
+    run: str
+    cases: Sequence[Case]
+    device: str
+    options: Options
+    names: Sequence[str]
+    files: Sequence[Path]
+    libraries_only: bool
+
+    def __call__(self) -> None:
+        # submitit would take its warning signal for a request to requeue. Slurm's SIGTERM reaches
+        # the runners by itself.
+        signal.signal(signal.SIGUSR2, lambda *_: None)
+        note = runs.folder_of(self.run) / "nodes" / paths.host_name()
+        paths.write_whole(note, b"")
+        try:
+            inventory = discovery.discover(cpu_only=self.device == "cpu")
+            offers = discovery.choose_several(inventory, self.device)
+            asked = (self.options, self.names, self.files, self.libraries_only, self.run)
+            started = Request(self.cases, inventory, offers[0], *asked).start_on_each(offers)
+        except UserError as error:
+            paths.write_whole(note, str(error).encode())
+            return
+        for each in started:
+            each.last_words()

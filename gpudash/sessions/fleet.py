@@ -1,0 +1,191 @@
+"""Which device is slower than its peers, and why."""
+
+import statistics
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from gpudash.sessions.export import csv_text
+from gpudash.sessions.member import Member
+from gpudash.sessions.rows import LEAD
+from gpudash.telemetry.reading import SLOWDOWNS
+from gpudash.text import clock, count
+
+COLUMNS = (
+    *("run", "session", "host", "device", "device_name", "device_uuid", "state", "done", "cases"),
+    *("failed", "speed", "slowest_group", "slowest_group_speed", "drop_pct", "lowest_clock_mhz"),
+    *("highest_temperature_c", "power_limit_w", "throttle", "ecc_corrected", "ecc_uncorrected"),
+    "evidence",
+)
+_LOW_CLOCK, _HOT_C = 0.95, 8
+
+
+@dataclass
+class Standing:
+    """One row of the fleet. With no member, it is a device that has written nothing."""
+
+    host: str
+    state: str
+    member: Member | None = None
+    speed: float | None = None
+    """The reference's time over its own, as a geometric mean."""
+    slowest: tuple[float, str] | None = None
+    """The same for its worst group, so that one slow part is not averaged away."""
+    faults: list[str] = field(default_factory=list)
+    """What fails it at any threshold."""
+    clues: list[str] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return f"{self.host} {self.member.header.device.id}" if self.member else self.host
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.state in ("queued", "starting", "running")
+
+    def is_slower_by(self, share: float) -> bool:
+        return self.slowest is not None and self.slowest[0] < 1 / (1 + share)
+
+    def fails(self, share: float) -> bool:
+        return bool(self.faults) or self.state != "complete" or self.is_slower_by(share)
+
+    @property
+    def evidence(self) -> str:
+        return "; ".join(self.faults + self.clues)
+
+    @property
+    def progress(self) -> str:
+        if self.member is None:
+            return ""
+        session, duration_s = self.member.session, self.member.header.options.duration_s
+        if duration_s and not session.pending():
+            return clock(self.member.loaded_s)
+        return f"{len(session.results)}/{len(session.cases)}"
+
+    def fields(self) -> dict[str, Any]:
+        found = dict.fromkeys(COLUMNS) | {"host": self.host, "state": self.state}
+        found |= {"speed": self.speed, "evidence": self.evidence}
+        if self.slowest:
+            found["slowest_group_speed"], found["slowest_group"] = self.slowest
+        if member := self.member:
+            header, session = member.header, member.session
+            found |= {"run": header.run, "session": header.id, "device": header.device.id}
+            found |= {"device_name": header.device.name, "device_uuid": header.device.uuid}
+            found |= {"done": len(session.results), "cases": len(session.cases)}
+            found |= {"failed": session.failures(), "throttle": ";".join(sorted(member.throttle))}
+            found["drop_pct"] = None if member.drop is None else 100 * member.drop
+            found["ecc_corrected"], found["ecc_uncorrected"] = member.new_ecc_errors or (None, None)
+            for name in ("lowest_clock_mhz", "highest_temperature_c", "power_limit_w"):
+                found[name] = getattr(member, name)
+        return found
+
+
+class _Reference:
+    """What is usual among some devices: their medians."""
+
+    def __init__(self, members: Sequence[Member], label: str) -> None:
+        self.label, self.model = label, members[0].header.device.name
+        times: dict[Hashable, list[float]] = {}
+        for member in members:
+            for work, (_, time_us) in member.times_us.items():
+                times.setdefault(work, []).append(time_us)
+        self.times_us = {work: statistics.median(each) for work, each in times.items()}
+
+        def usual(get: Callable[[Member], float | None]) -> float | None:
+            values = [value for member in members if (value := get(member))]
+            return statistics.median(values) if values else None
+
+        self.clock_mhz = usual(lambda each: each.lowest_clock_mhz)
+        self.temperature_c = usual(lambda each: each.highest_temperature_c)
+        self.power_limit_w = usual(lambda each: each.power_limit_w)
+
+
+def _faults(member: Member, standing: Standing) -> Iterable[str]:
+    session = member.session
+    if session.state not in ("complete", "running") and session.end and session.end.reason:
+        yield session.end.reason
+    failed = [row for row in session.all_rows() if row.failed] if session.failures() else []
+    if failed:
+        row = failed[0]
+        yield (
+            f"{count(len(failed), 'row')} failed, as {row.impl} on {row.case.shape} "
+            f"{row.case.dtype}: {row.measurement.reason}"
+        )
+    if standing.speed is None and session.state != "running":
+        yield "no case in common with the reference" if member.times_us else "no result"
+    if member.new_ecc_errors and member.new_ecc_errors[1]:
+        yield count(member.new_ecc_errors[1], "new uncorrected ECC error")
+
+
+def _clues(member: Member, standing: Standing, usual: _Reference) -> Iterable[str]:
+    if standing.speed and standing.slowest and standing.is_slower_by(LEAD - 1):
+        part, group = standing.slowest
+        worse = f" ({1 / part - 1:+.0%} in {group})" if part < standing.speed / 1.02 else ""
+        yield f"time {1 / standing.speed - 1:+.0%} against {usual.label}{worse}"
+    if member.header.device.name != usual.model:
+        yield f"the reference is a {usual.model}"
+    low, hot, limit = member.lowest_clock_mhz, member.highest_temperature_c, member.power_limit_w
+    if low and usual.clock_mhz and low < _LOW_CLOCK * usual.clock_mhz:
+        yield f"clock down to {low:.0f} MHz, against {usual.clock_mhz:.0f}"
+    if hot and usual.temperature_c and hot >= usual.temperature_c + _HOT_C:
+        yield f"{hot:.0f} °C, against {usual.temperature_c:.0f}"
+    if limit and usual.power_limit_w and limit < usual.power_limit_w:
+        yield f"power limit {limit:.0f} W, against {usual.power_limit_w:.0f}"
+    if slowdowns := sorted(member.throttle.intersection(SLOWDOWNS)):
+        yield f"throttled: {', '.join(slowdowns)}"
+    if member.drop and member.drop >= LEAD - 1:
+        yield f"lost {member.drop:.0%} under load"
+    if member.is_shared:
+        yield "shared with another process"
+    if member.new_ecc_errors and member.new_ecc_errors[0]:
+        yield count(member.new_ecc_errors[0], "new corrected ECC error")
+    if member.sensor_problem:
+        yield f"sensors: {member.sensor_problem}"
+
+
+def _standing(member: Member, usual: _Reference) -> Standing:
+    standing = Standing(member.header.host, member.session.state, member)
+    groups: dict[str, list[float]] = {}
+    for work, (group, time_us) in member.times_us.items():
+        if work in usual.times_us:
+            groups.setdefault(group, []).append(usual.times_us[work] / time_us)
+    if groups:
+        standing.speed = statistics.geometric_mean(r for each in groups.values() for r in each)
+        standing.slowest = min((statistics.geometric_mean(e), name) for name, e in groups.items())
+        if lacking := len(usual.times_us.keys() - member.times_us.keys()) * (
+            member.session.state == "complete"
+        ):
+            standing.faults.append(f"no time for {count(lacking, 'case')} that the reference has")
+    standing.faults += _faults(member, standing)
+    standing.clues += _clues(member, standing, usual)
+    return standing
+
+
+def standings(members: Iterable[Member], against: Member | None = None) -> list[Standing]:
+    models: dict[Hashable, list[Member]] = {}
+    for member in members:
+        models.setdefault(member.model, []).append(member)
+    found = []
+    for peers in models.values():
+        if against:
+            usual = _Reference([against], f"session {against.header.id}")
+        else:
+            usual = _Reference(peers, f"the median of {len(peers)}")
+        found += [_standing(member, usual) for member in peers]
+    return found
+
+
+def worst_first(rows: Iterable[Standing]) -> list[Standing]:
+    def badness(row: Standing) -> tuple[bool, float, str]:
+        is_sound = not row.faults and (row.is_waiting or row.state == "complete")
+        return (
+            is_sound,
+            row.slowest[0] if row.slowest else float("inf") if is_sound else 0,
+            row.name,
+        )
+
+    return sorted(rows, key=badness)
+
+
+def fleet_csv(rows: Iterable[Standing]) -> str:
+    return csv_text(COLUMNS, (row.fields() for row in rows))

@@ -1,0 +1,75 @@
+"""One device of a fleet: its session, with the readings and laps folded down as they arrive."""
+
+from collections.abc import Hashable
+from pathlib import Path
+
+from gpudash.sessions import sustained
+from gpudash.sessions.session import Session
+from gpudash.telemetry.reading import IDLE, Reading
+
+
+class Member:
+    def __init__(self, path: Path) -> None:
+        self.session = Session(path)
+        self.header = self.session.header
+        self.lowest_clock_mhz: float | None = None
+        self.highest_temperature_c: float | None = None
+        self.power_limit_w: float | None = None
+        self.throttle: set[str] = set()
+        self.is_shared = False
+        self.sensor_problem = ""
+        self.loaded_s = 0.0
+        self._ecc_ends: list[Reading] = []
+        self._fold()
+
+    def poll(self) -> None:
+        if self.session.poll():
+            self._fold()
+
+    def _fold(self) -> None:
+        session = self.session
+        fresh, session.readings = session.readings, []
+        timed = [each for result in session.results.values() for each in result.readings]
+        # The clock is low before the first case, and whenever the card idles.
+        busy_from = min((result.at for result in session.results.values()), default=float("inf"))
+        loaded = timed + [each for each in fresh if each.at >= busy_from and session.laps]
+        clocks = (
+            r.sm_clock_mhz or r.cpu_clock_mhz for r in loaded if IDLE not in (r.throttle or ())
+        )
+        self.lowest_clock_mhz = min(filter(None, (self.lowest_clock_mhz, *clocks)), default=None)
+        readings = timed + fresh
+        heats = (self.highest_temperature_c, *(each.temperature_c for each in readings))
+        self.highest_temperature_c = max(filter(None, heats), default=None)
+        limits = (self.power_limit_w, *(each.power_limit_w for each in readings))
+        self.power_limit_w = min(filter(None, limits), default=None)
+        self.throttle |= {reason for each in readings for reason in each.throttle or ()} - {IDLE}
+        self.is_shared |= any(each.processes for each in readings)
+        self.sensor_problem = fresh[-1].problem if fresh else self.sensor_problem
+        counted = self._ecc_ends + [each for each in fresh if each.ecc_uncorrected is not None]
+        self._ecc_ends = counted[:1] + counted[-1:]
+
+        if laps := session.laps:
+            self.loaded_s = laps[-1].at - laps[0].at
+            early, late = laps[0].at + sustained.MINUTE_S, laps[-1].at - sustained.MINUTE_S
+            last_of_case = {lap.case: lap for lap in laps}
+            session.laps = [e for e in laps if not early < e.at < late or last_of_case[e.case] is e]
+        self.times_us = self._times_us()
+        self.drop = sustained.drop(session.laps)
+        self.new_ecc_errors = sustained.new_ecc_errors(self._ecc_ends)
+
+    def _times_us(self) -> dict[Hashable, tuple[str, float]]:
+        """Each case's group and best time. Under a sustained load, the last minute's counts."""
+        session = self.session
+        times = {
+            index: min(medians)
+            for index, result in session.results.items()
+            if (medians := [each.timing.median_us for each in result.measurements if each.timing])
+        }
+        times |= sustained.best_times_us({lap.case: lap for lap in session.laps}.values())
+        times |= sustained.best_times_us(sustained.ends(session.laps)[1])
+        return {session.cases[i].work(): (session.cases[i].group, t) for i, t in times.items()}
+
+    @property
+    def model(self) -> Hashable:
+        """Its peers have the same. A MIG slice differs from its card in its SMs."""
+        return self.header.device.name, self.header.device.cores, self.header.options.cache

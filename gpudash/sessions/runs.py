@@ -1,0 +1,72 @@
+"""A run on several devices: sessions that share a run id, which their file names begin with."""
+
+import glob
+import os
+import re
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from gpudash import paths
+from gpudash.errors import UserError
+from gpudash.sessions import store
+
+
+class Job(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What was asked of Slurm. It stands for the run until a node has written anything."""
+
+    id: str
+    submitted_at: float
+    suites: tuple[str, ...]
+    nodes: int
+    gpus_per_node: int | None = None
+
+
+def new_id() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
+
+
+def session_id(run: str, host: str, device: str) -> str:
+    return re.sub(r"[^\w.-]", "", f"{run}-{host.partition('.')[0]}-{device}-{os.urandom(2).hex()}")
+
+
+def folder_of(run: str) -> Path:
+    return paths.sessions_dir() / "runs" / run
+
+
+def logs_of(run: str) -> list[Path]:
+    return sorted(paths.sessions_dir().glob(f"{glob.escape(run)}-*.jsonl"))
+
+
+def write_job(run: str, job: Job) -> None:
+    paths.write_whole(folder_of(run) / "job.json", msgspec.json.encode(job))
+
+
+def job_of(run: str) -> Job | None:
+    with suppress(OSError, msgspec.DecodeError):
+        return msgspec.json.decode((folder_of(run) / "job.json").read_bytes(), type=Job)
+    return None
+
+
+def all_jobs() -> dict[str, Job]:
+    names = (each.name for each in folder_of("").glob("*"))
+    return {name: job for name in names if (job := job_of(name))}
+
+
+def find_run(name: str) -> str | None:
+    """The run that `name` is the id of; for `latest`, that of what was started last, if any."""
+    if name != store.LATEST:
+        if not re.fullmatch(r"\w[\w.-]{0,99}", name):
+            return None
+        with suppress(UserError):
+            if job_of(name) or any(store.describe(p).header.run == name for p in logs_of(name)):
+                return name
+        return None
+    # A job is dated by the login node, since its nodes' clocks may be minutes out.
+    jobs = all_jobs()
+    headers = (each.header for each in store.list_sessions()[0])
+    starts = [(each.started_at, each.run) for each in headers if each.run not in jobs]
+    starts += [(job.submitted_at, run) for run, job in jobs.items()]
+    return max(starts, default=(0, ""))[1] or None

@@ -1,0 +1,107 @@
+"""What a sustained load did to a device: its drop in speed, its energy, and what went wrong."""
+
+import statistics
+from collections.abc import Iterable, Sequence
+
+from gpudash.sessions.records import Lap
+from gpudash.sessions.session import Session
+from gpudash.telemetry.reading import Reading
+from gpudash.text import clock, count, significant
+
+MINUTE_S = 60.0
+
+
+def ends(laps: Sequence[Lap]) -> tuple[list[Lap], list[Lap], float]:
+    """The laps of the first minute and of the last; of halves, if the load was under two."""
+    if not laps:
+        return [], [], 0.0
+    start, end = laps[0].at, laps[-1].at
+    window_s = min(MINUTE_S, (end - start) / 2)
+    first = [lap for lap in laps if lap.at <= start + window_s]
+    return first, [lap for lap in laps if lap.at > end - window_s], window_s
+
+
+def best_times_us(laps: Iterable[Lap]) -> dict[int, float]:
+    """For each case, the median over these laps of its fastest implementation's time."""
+    times: dict[int, list[float]] = {}
+    for lap in (each for each in laps if each.medians_us):
+        times.setdefault(lap.case, []).append(min(lap.medians_us.values()))
+    return {case: statistics.median(each) for case, each in times.items()}
+
+
+def drop(laps: Sequence[Lap]) -> float | None:
+    """The share of the first minute's throughput that the last has lost, as a geometric mean."""
+    first, last = map(best_times_us, ends(laps)[:2])
+    ratios = [first[case] / last[case] for case in first.keys() & last.keys()]
+    return 1 - statistics.geometric_mean(ratios) if ratios else None
+
+
+def relative_speeds(laps: Sequence[Lap]) -> list[tuple[float, float]]:
+    """When each lap ended, and its throughput in percent of that case's first lap."""
+    timed = [(lap, min(lap.medians_us.values())) for lap in laps if lap.medians_us]
+    first = {lap.case: time_us for lap, time_us in reversed(timed)}
+    return [(lap.at, 100 * first[lap.case] / time_us) for lap, time_us in timed]
+
+
+def joules_per_call(laps: Iterable[Lap]) -> dict[int, float]:
+    """The mean power while a case was timed, times its fastest implementation's time."""
+    found: dict[int, list[float]] = {}
+    for lap in laps:
+        if lap.power_w and lap.medians_us:
+            found.setdefault(lap.case, []).append(lap.power_w * min(lap.medians_us.values()) / 1e6)
+    return {case: statistics.median(each) for case, each in found.items()}
+
+
+def new_ecc_errors(readings: Iterable[Reading]) -> tuple[int, int] | None:
+    """Corrected and uncorrected, or None where the device does not count them."""
+    counts = [
+        (each.ecc_corrected, each.ecc_uncorrected)
+        for each in readings
+        if each.ecc_corrected is not None and each.ecc_uncorrected is not None
+    ]
+    if not counts:
+        return None
+    corrected, uncorrected = (max(column) - column[0] for column in zip(*counts, strict=True))
+    return corrected, uncorrected
+
+
+def turned_wrong(laps: Iterable[Lap]) -> list[tuple[Lap, str]]:
+    """The first lap at which each implementation failed on a case that it had got right."""
+    right: set[tuple[int, str]] = set()
+    found: dict[tuple[int, str], tuple[Lap, str]] = {}
+    for lap in laps:
+        for impl in (name for name in lap.failed if (lap.case, name) in right):
+            found.setdefault((lap.case, impl), (lap, impl))
+        right |= {(lap.case, impl) for impl in lap.medians_us}
+    return list(found.values())
+
+
+def report(session: Session) -> list[str]:
+    laps, cases = session.laps, session.cases
+    if not laps:
+        return []
+
+    def named(index: int) -> str:
+        return f"{cases[index].op} {cases[index].shape} {cases[index].dtype}"
+
+    lost, window_s = drop(laps), ends(laps)[2]
+    span = "minute" if window_s == MINUTE_S else "half"
+    change = (
+        f"throughput {-lost:+.1%} from the first {span} to the last" if lost is not None else ""
+    )
+    lines = [
+        f"Sustained for {clock(laps[-1].at - laps[0].at)}: {change or 'too short for a trend'}"
+    ]
+    for lap, impl in turned_wrong(laps):
+        when = clock(lap.at - session.header.started_at)
+        lines.append(f"At {when}, {impl} turned {lap.failed[impl]} on {named(lap.case)}")
+    if errors := new_ecc_errors(session.readings):
+        lines.append(f"New ECC errors: {errors[0]:,} corrected, {errors[1]:,} uncorrected")
+    energies = sorted(joules_per_call(laps).items())
+    for index, joules in energies[:8]:
+        work, unit = (
+            (cases[index].flops, "FLOP") if cases[index].flops else (cases[index].bytes, "byte")
+        )
+        each = f"{significant(1e12 * joules / work)} pJ a {unit}"
+        lines.append(f"Energy of {named(index)}: {joules:.3g} J a call, {each}")
+    return lines + [f"and {count(len(energies) - 8, 'more case')} in the log"] * (len(energies) > 8)

@@ -1,0 +1,88 @@
+import pytest
+from msgspec.structs import replace
+
+from gpudash.runner.fleet_view import FleetView
+from gpudash.sessions import runs, store, sustained
+from gpudash.sessions.records import Lap, Telemetry
+from gpudash.sessions.session import Session
+from gpudash.text import read_seconds
+from tests.support.fleets import card, write_cards
+from tests.support.logs import NASTY, case, write_log
+from tests.support.processes import gpudash
+from tests.support.story import START, reading
+
+
+def rows(**how):
+    return {row.host: row for row in FleetView("r1", **how).poll()}
+
+
+def test_one_slow_group_is_not_averaged_away_and_each_outlier_has_its_evidence():
+    capped = {"times": (120, 120, 100), "power_limit_w": 500, "sm_clock_mhz": 1500}
+    write_cards(a={}, b={}, c={}, capped=capped, memory={"times": (100, 100, 125)})
+    found = rows()
+    assert list(found) == ["memory", "capped", "a", "b", "c"]
+    assert found["memory"].evidence == "time +8% against the median of 5 (+25% in bandwidth)"
+    assert found["capped"].evidence.endswith(
+        "1500 MHz, against 1800; power limit 500 W, against 700"
+    )
+    assert [row.fails(0.1) for row in found.values()] == [True, True, False, False, False]
+
+
+def test_a_median_passes_a_fleet_that_is_slow_throughout_and_a_good_card_does_not():
+    write_cards(good={})
+    good = store.log_path("r1-good").rename("good.jsonl")
+    write_cards(**{host: {"times": (130, 130, 130)} for host in "abc"})
+    assert not any(row.fails(0.1) for row in rows().values())
+    assert all(row.fails(0.1) for row in rows(against=good).values())
+
+
+def test_missing_data_and_uncorrected_errors_fail_at_any_threshold():
+    write_cards(a={}, silent={"times": (), "whole": False}, cut={"times": (100,), "whole": False})
+    errors = Telemetry(replace(reading(1), ecc_corrected=7, ecc_uncorrected=1))
+    with card("ecc", (100, 100, 100), errors, ecc_corrected=7, ecc_uncorrected=0):
+        store.log_path("r1-torn").write_text("{")
+    failing = {host: row.evidence for host, row in rows().items() if row.fails(99)}
+    assert failing.keys() == {"silent", "cut", "ecc", "r1-torn"}
+    assert (failing["silent"], failing["ecc"]) == ("no result", "1 new uncorrected ECC error")
+
+
+@pytest.mark.parametrize("skew_s", [-600, 600])
+def test_a_node_whose_clock_is_minutes_out_is_live_and_does_not_decide_what_is_latest(skew_s):
+    runs.write_job("r1", runs.Job("7", START, ("s",), 1))
+    (runs.folder_of("r1") / "ended").write_text("ended\n\n")  # so that no Slurm is asked
+    with card("far", whole=False, skew_s=skew_s):
+        assert rows()["far"].state == "running" and runs.find_run("latest") == "r1"
+        write_log([case()], started_at=START + 60)
+        assert runs.find_run("latest") is None
+
+
+def test_the_drop_is_from_the_first_minute_to_the_last_and_the_fleet_takes_the_last():
+    laps = [
+        Lap(0, START + s, {"cublas": 100 + s / 6 if 60 < s < 540 else 100 + 25 * (s > 60)}, {}, 500)
+        for s in range(0, 601, 2)
+    ]
+    write_cards(a={}, b={})
+    with card("tired", (100, 100, 100), *laps):
+        pass
+    tired = rows()["tired"]
+    assert tired.member.drop == pytest.approx(0.2) and "lost 20% under load" in tired.evidence
+    assert tired.slowest[0] == pytest.approx(0.8**0.5) and len(tired.member.session.laps) < 70
+    assert sustained.joules_per_call(laps[:3]) == {0: 0.05}
+    report = sustained.report(Session(store.log_path("r1-tired")))
+    assert report[0] == "Sustained for 10:00: throughput -20.0% from the first minute to the last"
+
+
+def test_names_stay_text_in_the_fleets_table_and_csv():
+    for number, name in enumerate(NASTY):
+        write_log([case()], name=str(number), label=name)
+    names = list(map(str, range(len(NASTY))))
+    assert "\x1b" not in gpudash("fleet", *names).stdout
+    assert ",'=1+1," in gpudash("fleet", *names, "--csv", "-").stdout
+
+
+def test_lengths_of_time():
+    read = {"90": 90, "10m": 600, "1h30m": 5400, "1.5h": 5400, "2:00": 120, "1-00:00:01": 86401}
+    assert {text: read_seconds(text, 1) for text in read} == read
+    assert {read_seconds(text, 1) for text in ("", "0", "-5m", "soon", "nan", "10 months")} == {
+        None
+    }
