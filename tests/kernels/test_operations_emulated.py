@@ -96,7 +96,10 @@ COALESCED = [
     ("case", "least"), COALESCED, ids=[f"{c.name} {c.label()}" for c, _ in COALESCED]
 )
 def test_global_accesses_are_coalesced_and_shared_ones_free_of_conflicts(case, least, dtype):
-    for plan in awkward_plans(case, dtype):
+    plans = awkward_plans(case, dtype)
+    if case.name == "conv":  # counting is slow, and a tile's splits all access memory alike
+        plans = {plan.config.partition(" split")[0]: plan for plan in reversed(plans)}.values()
+    for plan in plans:
         counts = emulated_counts(plan, case, dtype)
         assert counts["bank_conflicts"] == 0, plan.config
         assert counts["least_sectors"] / counts["sectors"] >= least, plan.config
