@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -58,7 +59,7 @@ def test_each_node_writes_a_session_and_the_fleet_passes():
     done = gpudash(*JOB, "--partition", "main", "--nodelist", "n[1-2]", "--csv", "all.csv")
     assert done.returncode == 0 and "ended; 2 complete" in done.stdout
     assert {row["state"] for row in fleet().values()} == {"complete"}
-    with open("all.csv") as file:  # noqa: PTH123
+    with Path("all.csv").open() as file:
         assert sorted(row["host"] for row in csv.DictReader(file)) == ["n1"] * 4 + ["n2"] * 4
     assert gpudash("fleet", "--fail-slower", 10_000).returncode == 0
 
@@ -103,7 +104,11 @@ def test_open_follows_a_job_from_the_queue_and_stop_cancels_it():
 
 
 def test_a_failed_node_and_a_time_limit_show_as_what_they_are_and_keep_their_results(home):
-    command, job = submitted("--duration", "10m")
+    Path("stuck.py").write_text(
+        "import gpudash, time\n@gpudash.impl('gemm')\ndef stuck(a, b, out):\n"
+        "    time.sleep(999 * (len(a) == 24))\n    out[...] = a @ b\n"
+    )
+    command, _ = submitted("gemm m=24 n=8 k=8", "--impl", "stuck.py", "--timeout", 999, "--time", 1)
     both_have_measured()
     slurm("scontrol", "update", "NodeName=n2", "State=DOWN", "Reason=test")
     for process in gpudash_processes(home):
@@ -113,7 +118,6 @@ def test_a_failed_node_and_a_time_limit_show_as_what_they_are_and_keep_their_res
     try:
         wait_for(lambda: fleet()["n2"]["state"] == "node failed")
         assert fleet()["n1"]["state"] == "running"
-        slurm("scontrol", "update", f"JobId={job}", "EndTime=now+1")
         assert command.wait(150) == 1
     finally:
         slurm("scontrol", "update", "NodeName=n2", "State=RESUME")
