@@ -68,6 +68,10 @@ class Device(ABC):
     def timed_stream(self) -> Stream | None:
         return None
 
+    def pace_us(self) -> float | None:
+        """The time of a fixed piece of work just now, on a device whose sensors cannot tell."""
+        return None
+
     def lacks(self, dtype: DType) -> str:
         """Why the device cannot compute in this dtype, if it cannot."""
         return ""

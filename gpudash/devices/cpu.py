@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -35,6 +36,12 @@ class CpuDevice(Device):
         matrix, until = np.ones((256, 256), np.float32), time.perf_counter() + 0.1
         while time.perf_counter() < until:
             np.matmul(matrix, matrix)
+
+    def pace_us(self) -> float:
+        """A product this small feels the clock, a neighbour, and how far apart the threads sit."""
+        a, b, out = np.ones((3, 96, 96), np.float32)
+        times_us = [self.time(lambda: np.matmul(a, b, out=out), 1, False) for _ in range(41)]
+        return round(statistics.median(times_us), 2)
 
     def copy(self, target: Array, source: Array) -> None:
         # One core cannot draw the memory's whole bandwidth.

@@ -37,6 +37,7 @@ class Pair:
     a: Row | None
     b: Row | None
     least_difference: float
+    same_model: bool
 
     @property
     def ratio(self) -> float | None:
@@ -55,8 +56,17 @@ class Pair:
         return "no interval" if any(each and each.reach is None for each in timings) else ""
 
     @property
+    def drift(self) -> tuple[float, float]:
+        """The least and the most by which the CPU itself took longer for B than for A."""
+        a, b = (row.measurement.pace_us if row else () for row in (self.a, self.b))
+        if not (a and b and self.same_model):
+            return 1.0, 1.0
+        least, most = min(b) / max(a), max(b) / min(a)
+        return least if least < 1 / LEAD else 1.0, most if most > LEAD else 1.0
+
+    @property
     def bounds(self) -> tuple[float, float] | None:
-        """The least and the most ratio that the two intervals allow."""
+        """The least and the most ratio that the two intervals allow, and the drift."""
         if self.ratio is None or self.doubt:
             return None
         (a_low, a_high), (b_low, b_high) = (
@@ -65,7 +75,8 @@ class Pair:
             if row and (timing := row.measurement.timing)
         )
         assert a_low is not None and a_high and b_low is not None and b_high
-        return b_low / a_high, b_high / max(a_low, 1e-9)
+        least, most = self.drift
+        return b_low / a_high / most, b_high / max(a_low, 1e-9) / least
 
     @property
     def verdict(self) -> Verdict:
@@ -88,6 +99,8 @@ class Pair:
         if self.b and self.b.failed:
             return self.b.measurement.reason
         flags = gravest_first(flag for row in (self.a, self.b) if row for flag in row.flags)
+        if self.verdict == "unclear" and self.drift != (1, 1):
+            flags.insert(0, "(the CPU's own pace changed)")
         if self._moved_with_baseline():
             flags.insert(0, f"({self.b and self.b.baseline} moved with it)")
         return self.doubt if self.ratio and self.doubt else " ".join(flags)
@@ -122,9 +135,9 @@ class Comparison:
         known = [each.name for each in (*a.header.impls, *b.header.impls)]
         for name in (each for each in impls if each not in known):
             raise UserError(unknown("implementation in these sessions:", name, known))
-        matches = self._matches()
+        matches, same_model = self._matches(), a.header.device == b.header.device
         self.pairs = [
-            Pair(case, in_b, name, rows_a.get(name), rows_b.get(name), least_difference)
+            Pair(case, in_b, name, rows_a.get(name), rows_b.get(name), least_difference, same_model)
             for case, in_a, in_b in matches
             for rows_a, rows_b in [(_measured(a, in_a), _measured(b, in_b))]
             for name in rows_a | rows_b

@@ -18,9 +18,6 @@ COPY = "copy"
 Cache = Literal["cold", "warm"]
 Status = Literal["ok", "wrong", "error", "timeout", "skipped"]
 Outcome = Literal["complete", "stopped", "failed"]
-SHORTLIST = 8
-"""How many of our variants the tuner times on a case, unless it is exhaustive."""
-
 FAILURES = ("wrong", "error", "timeout")
 
 
@@ -120,6 +117,8 @@ class Measurement(_Value, frozen=True):
     """Relative and absolute: the bound of which `max_error` is a share."""
     details: str = ""
     """What does not fit the one line of `reason`: a traceback, or a dead worker's last output."""
+    pace_us: tuple[float, ...] = ()
+    """On the CPU, the least and the most time of one fixed product, around its samples."""
 
 
 class _Record(msgspec.Struct, frozen=True, omit_defaults=True, tag=str.lower):

@@ -4,10 +4,11 @@ import statistics
 from collections.abc import Callable
 
 from gpudash.ops.case import Case
-from gpudash.sessions.records import FAILURES, SHORTLIST, Measurement
+from gpudash.sessions.records import FAILURES, Measurement
 from gpudash.sessions.rows import score
 from gpudash.sessions.session import Session
 from gpudash.text import duration
+from gpudash.tuning import SHORTLIST
 
 Table = list[list[str]]
 

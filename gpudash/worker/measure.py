@@ -14,7 +14,8 @@ from gpudash.impls.base import Bound, Candidate, Declined, Implementation
 from gpudash.ops.case import Case
 from gpudash.ops.dtypes import DTYPES
 from gpudash.protocol.messages import Phase
-from gpudash.sessions.records import FAILURES, SHORTLIST, Measurement, Options, Status, Trial
+from gpudash.sessions.records import FAILURES, Measurement, Options, Status, Trial
+from gpudash.tuning import SHORTLIST
 from gpudash.worker.choice import Field
 from gpudash.worker.faults import describe_fault, details
 from gpudash.worker.feasibility import why_infeasible
@@ -25,6 +26,7 @@ from gpudash.worker.workbench import Workbench
 
 _UNBOUND = Bound(lambda: None)
 _ATTEMPTS = 4
+_PACE_INTERVAL_S = 0.03
 
 
 class Watcher(Protocol):
@@ -47,6 +49,7 @@ class _Contender:
     details: str = ""
     casualties: Sequence[Trial] = ()
     field: Field | None = None
+    pace_us: tuple[float, ...] = ()
     config: str = ""
     wall_s: float = 0.0
     max_error: float | None = None
@@ -84,6 +87,7 @@ class _Contender:
             shared_bytes=self.bound.shared_bytes,
             tolerance=self.tolerance,
             details=self.details,
+            pace_us=self.pace_us if series else (),
         )
 
 
@@ -251,7 +255,7 @@ class Measurer:
         """Returns whether the GPU was shared."""
         self._watcher.activate(None, "setup")
         bench.restore_inputs()  # a contender that failed may have left them in any state
-        waiting = []
+        waiting, paces_us, paced_at = [], [self._device.pace_us()], time.perf_counter()
         for each in _standing(contenders):
             each.series = Series(
                 self._device, each.bound.call, self._options, bench.reset, self._least_s
@@ -266,7 +270,17 @@ class Measurer:
                 with self._turn(each):
                     series.take_turn()
                     self._look_for_trespass(each, bench)
-        return self._watcher.mark(timing=False)
+            # Its product wakes the BLAS threads, which only another product does anyway.
+            is_due = time.perf_counter() - paced_at > _PACE_INTERVAL_S
+            if is_due and paces_us[0] and bench.problem.operation.multiplies_matrices:
+                self._watcher.activate(None, "setup")
+                paces_us.append(self._device.pace_us())
+                paced_at = time.perf_counter()
+        shared = self._watcher.mark(timing=False)
+        known_us = [each for each in (*paces_us, self._device.pace_us()) if each]
+        for each in contenders:
+            each.pace_us = (min(known_us), max(known_us)) if known_us else ()
+        return shared
 
     def _look_for_trespass(self, contender: _Contender, bench: Workbench) -> None:
         if not contender.impl.trusted:

@@ -13,7 +13,8 @@ import msgspec
 from gpudash import paths
 from gpudash.devices.base import Device
 from gpudash.impls.base import Bound, Candidate, Declined, Problem
-from gpudash.sessions.records import SHORTLIST, DeviceInfo, Options, Status, Trial
+from gpudash.sessions.records import DeviceInfo, Options, Status, Trial
+from gpudash.tuning import SHORTLIST
 from gpudash.worker.choice import Field
 from gpudash.worker.dropped import Dropped
 from gpudash.worker.faults import describe_fault

@@ -79,3 +79,14 @@ def test_an_incomplete_session_fails_and_nothing_in_common_is_bad_input():
         gpudash("compare", "a", b, "--fail-slower", 10).returncode for b in ("a", "cut", "other")
     ]
     assert statuses == [0, 1, 2]
+
+
+@pytest.mark.parametrize(("pace_us", "verdict"), [((20, 27), "unclear"), ((20, 20.5), "slower")])
+def test_a_slowdown_that_the_cpus_own_pace_explains_is_unclear(pace_us, verdict):
+    def paced(name, samples, pace_us):
+        made = ours(0, samples)
+        made.measurements[0] = replace(made.measurements[0], pace_us=pace_us)
+        return Session(write_log([case()], made, complete(1), name=name))
+
+    a, b = paced("a", STEADY, (20, 20)), paced("b", [130] * 6, pace_us)
+    assert Comparison(a, b).pairs[0].verdict == verdict

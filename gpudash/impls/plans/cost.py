@@ -14,9 +14,7 @@ from gpudash.impls.plans.gemm_choices import Choice, blocks, pads, piece_bytes, 
 from gpudash.impls.plans.gemm_tiles import FmaTile, MmaTile, Tile, WgmmaTile
 from gpudash.ops.dtypes import DType
 from gpudash.ops.product import RowMajorProduct
-
-SHORTLIST = 8
-"""How many variants the tuner times."""
+from gpudash.tuning import SHORTLIST
 
 # For each SM and cycle.
 _MEMORY_BYTES, _L2_BYTES, _SHARED_BYTES = 13, 40, 128
