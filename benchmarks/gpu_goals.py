@@ -52,9 +52,13 @@ def latest_rows(sessions, exhaustive):
 
 
 def line(title, cases, rows, value, goal, shown, is_loss):
-    """A case with no figure misses the goal."""
+    """A case with no figure, as on a shared GPU or where a library failed, misses the goal."""
     found = [rows[case.work()] for case in cases if case.work() in rows]
-    values = [(each, row.case) for session, row in found if (each := value(session, row))]
+    values = [
+        (each, row.case)
+        for session, row in found
+        if "shared-gpu" not in row.flags and (each := value(session, row))
+    ]
     if not values:
         verdict = "no case has a figure" if found else "not measured"
         return f"| {title} | {len(cases)} | {shown(goal)} | {verdict} | | |"
@@ -75,6 +79,9 @@ def table(sessions):
     rows, searched = latest_rows(sessions, False), latest_rows(sessions, True)
     times, share = "{:.2f}×".format, "{:.0%}".format
 
+    def speedup(_, row):
+        return None if row.fell_back else row.speedup
+
     def of_copy(session, row):
         return row.rate and COPY in session.ceilings and row.rate / session.ceilings[COPY]
 
@@ -82,7 +89,7 @@ def table(sessions):
         return (loss := shortlist_loss(row.measurement)) and 1 / loss
 
     lines = [
-        line(title, cases, rows, lambda _, row: row.speedup, goal, times, lambda v: v <= 1 / LEAD)
+        line(title, cases, rows, speedup, goal, times, lambda v: v <= 1 / LEAD)
         for title, cases, goal in GOALS
     ]
     title = "Contiguous memory-bound cases of 256 MB or more, over the copy"

@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
 # Runs a command beside a real Slurm of two nodes, n1 and n2: scripts/with_slurm.sh COMMAND...
 # It needs root, and Debian's slurmctld, slurmd, slurm-client and iproute2. The cluster has no
-# authentication, so it lives in a network namespace of its own, and ends with the command.
+# authentication, so it lives in namespaces of its own, and all of it ends with the command.
 set -euo pipefail
 if [ -z "${GPUDASH_TEST_SLURM:-}" ]; then
-  GPUDASH_TEST_SLURM=$(mktemp -d) exec unshare --net "$0" "$@"
+  GPUDASH_TEST_SLURM=$(mktemp -d) exec unshare --net --pid --kill-child --mount-proc "$0" "$@"
 fi
 folder=$GPUDASH_TEST_SLURM
 export SLURM_CONF=$folder/slurm.conf
@@ -28,7 +28,7 @@ mkdir "$folder"/{state,n1,n2}
 
 slurmctld -D >"$folder/ctld.log" 2>&1 &
 for node in n1 n2; do slurmd -D -N $node >"$folder/$node.log" 2>&1 & done
-trap 'scancel --me; kill $(jobs -p); wait; rm -rf "$folder"' EXIT
+trap 'rm -rf "$folder"' EXIT
 
 for _ in $(seq 120); do
   [ "$(sinfo -h -t idle -o %D 2>/dev/null)" = 2 ] && { "$@"; exit; }

@@ -300,6 +300,8 @@ def fleet(
     if len(found) > 1 and any(found.values()):
         raise UserError("name one run, or any number of sessions")
     logs = dict.fromkeys(store.find_session(name) for name, run_id in found.items() if not run_id)
+    if against and against != store.LATEST and runs.find_run(against):
+        raise UserError(f"{against} is a run; --against takes one of its sessions")
     reference = store.find_session(against) if against else None
     view = FleetView(next(iter(found.values())) or "", logs, reference)
     if view.against and not view.against.times_us:

@@ -1,6 +1,8 @@
 """`gpudash run`: on one device, on several, or on a cluster."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -133,6 +135,8 @@ def run(
             count, math.ceil(limit_s / 60), partition, account, nodelist, gpus_per_node
         )
         where = (device or discovery.ALL).lower()
+        for name in where.split(",") if where != discovery.ALL else ():
+            discovery.spelling(name)  # now, and not after hours in the queue
         task = NodeTask(
             runs.new_id(), cases, where, options(where != "cpu"), names, files, libraries_only
         )
@@ -144,28 +148,34 @@ def run(
             "--nodes, --partition, --account, --nodelist, --gpus-per-node and --time need --slurm"
         )
 
-    inventory, (step_run, rank) = discovery.discover(cpu_only=device == "cpu"), slurm.step_run()
-    if device and discovery.is_several(device):
-        offers, run_id = discovery.choose_several(inventory, device), step_run or runs.new_id()
-        asked = (options(offers[0].device.is_gpu), names, files, libraries_only, run_id)
-        Request(cases, inventory, offers[0], *asked).start_on_each(offers)
-        notice(f"Run {run_id}: {', '.join(offer.device.id for offer in offers)}")
-        _finish_fleet(run_id, csv, only_here=bool(step_run))
+    step_run, rank = slurm.step_run()
+    if step_run and csv:
+        raise UserError(
+            f"each task would replace {csv}; afterwards, run: gpudash export {step_run}"
+        )
+    inventory = discovery.discover(cpu_only=device == "cpu")
+    with _as_task_of(step_run):
+        if device and discovery.is_several(device):
+            offers, run_id = discovery.choose_several(inventory, device), step_run or runs.new_id()
+            asked = (options(offers[0].device.is_gpu), names, files, libraries_only, run_id)
+            Request(cases, inventory, offers[0], *asked).start_on_each(offers)
+            notice(f"Run {run_id}: {', '.join(offer.device.id for offer in offers)}")
+            _finish_fleet(run_id, csv, only_here=bool(step_run))
 
-    gpus = [each.device.id for each in inventory.offers if each.device.is_gpu]
-    by_rank = gpus[rank % len(gpus)] if gpus and rank is not None else None
-    offer = discovery.choose(inventory, device or by_rank)
-    request = Request(
-        cases,
-        inventory,
-        offer,
-        options(offer.device.is_gpu),
-        names,
-        files,
-        libraries_only,
-        step_run,
-    )
-    started = None if watching else request.start()
+        gpus = [each.device.id for each in inventory.offers if each.device.is_gpu]
+        by_rank = gpus[rank % len(gpus)] if gpus and rank is not None else None
+        offer = discovery.choose(inventory, device or by_rank)
+        request = Request(
+            cases,
+            inventory,
+            offer,
+            options(offer.device.is_gpu),
+            names,
+            files,
+            libraries_only,
+            step_run,
+        )
+        started = None if watching else request.start()
     if device is None and not offer.device.is_gpu:
         notice(discovery.why_cpu(inventory))
     if offer.sensor_problem:
@@ -173,6 +183,19 @@ def run(
     if started is None:
         watch(request, csv)
     raise typer.Exit(follow(started, csv).status)
+
+
+@contextmanager
+def _as_task_of(step_run: str) -> Iterator[None]:
+    """Under srun, a node whose task cannot start must not be missing from the fleet unseen."""
+    for host in slurm.step_hosts() if step_run else ():
+        runs.note_node(step_run, host)
+    try:
+        yield
+    except UserError as error:
+        if step_run:
+            runs.note_node(step_run, paths.host_name(), str(error))
+        raise
 
 
 def _seconds(option: str, text: str, bare_unit_s: float) -> float:

@@ -41,8 +41,11 @@ class Launcher:
 
         return call
 
-    def bind(self, plan: LaunchPlan, operands: Mapping[str, Array]) -> Call:
-        """The call owns its scratch memory, which is freed with it."""
+    def bind(self, plan: LaunchPlan, operands: Mapping[str, Array]) -> tuple[Call, Call]:
+        """The call, which owns its scratch memory, and another that fills that memory with NaN.
+
+        Without the second, a read that comes too early would find the last call's right answer.
+        """
         scratch = {
             name: (cupy.zeros if name in plan.zeroed else cupy.empty)(size, np.uint8)
             for name, size in plan.scratch_bytes.items()
@@ -53,4 +56,8 @@ class Launcher:
             for call in calls:
                 call()
 
-        return run
+        def poison() -> None:
+            for name in scratch.keys() - set(plan.zeroed):
+                scratch[name].fill(0xFF)
+
+        return run, poison

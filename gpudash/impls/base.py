@@ -35,7 +35,7 @@ class Bound:
     registers: int | None = None
     shared_bytes: int | None = None
     prepare: Call | None = None
-    """Run, untimed, whenever the inputs change. For a library that wants its weights repacked."""
+    """Run, untimed, before each check: to repack a library's weights, or to poison scratch."""
     collect: Call | None = None
     """Run, untimed, before a check. For a call that returns its result in memory of its own."""
     transforms: bool = False

@@ -49,5 +49,5 @@ class OwnKernels(Implementation):
         if plan.unfit:
             raise Declined(plan.unfit)
         main = max(plan.launches, key=lambda launch: launch.shared_bytes)
-        call = self._launcher.bind(plan, problem.operands())
-        return Bound(call, self._launcher.load(main.kernel).num_regs, main.shared_bytes)
+        call, poison = self._launcher.bind(plan, problem.operands())
+        return Bound(call, self._launcher.load(main.kernel).num_regs, main.shared_bytes, poison)

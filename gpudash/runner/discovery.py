@@ -71,11 +71,16 @@ def choose(inventory: Inventory, wanted: str | None) -> Offer:
     return offer
 
 
-def _named(inventory: Inventory, wanted: str) -> Offer:
+def spelling(wanted: str) -> str:
     name = wanted.strip().lower()
     name = "cuda:0" if name == "cuda" else f"cuda:{name}" if name.isdecimal() else name
     if not re.fullmatch(r"cpu|cuda:\d+|(gpu|mig)-[\w-]+", name):
         raise UserError(f"unknown device '{wanted}'; write cpu, cuda:N, a UUID, a list, or all")
+    return name
+
+
+def _named(inventory: Inventory, wanted: str) -> Offer:
+    name = spelling(wanted)
     is_uuid = name.startswith(("gpu-", "mig-"))
     found = [
         offer

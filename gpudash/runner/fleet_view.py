@@ -1,10 +1,10 @@
 """A fleet as it stands now: its sessions, and what Slurm says of the nodes that have none."""
 
 import math
+import statistics
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from gpudash.errors import UserError
@@ -49,7 +49,8 @@ class FleetView:
                 self._unreadable[path] = str(error)
         rows = fleet.standings(self.members.values(), self.against)
         for row in (each for each in rows if each.state in ("stopped", "interrupted", "running")):
-            row.state = self._cause(row.host) or row.state
+            if cause := self._cause(row.host):
+                row.state, row.faults[:0] = cause, [f"Slurm says: {cause}"]
         rows += (
             Standing(p.stem, "unreadable", faults=[why]) for p, why in self._unreadable.items()
         )
@@ -73,32 +74,47 @@ class FleetView:
         return job.state if job and not job.is_active and job.state != "ended" else ""
 
     def _notes(self) -> dict[str, str]:
-        """The nodes whose task has begun, each with the reason if it could start nothing."""
-        notes = {}
-        for path in (runs.folder_of(self.run) / "nodes").glob("*"):
-            with suppress(OSError):
-                notes[path.name] = path.read_text()
-        return notes
+        return runs.notes_of(self.run) if self.run else {}
 
     def _silent(self, rows: list[Standing]) -> Iterator[Standing]:
-        """A row for each node, or GPU, that the job should have had and that has no session."""
-        if not (self.job and self.job_state):
-            return
+        """A row for each node or GPU that the run should have had, and that has no session."""
         job, notes, found = self.job_state, self._notes(), Counter(row.host for row in rows)
-        hosts = list(dict.fromkeys([*job.hosts, *notes, *found]))
-        hosts += [f"(node {number + 1})" for number in range(len(hosts), self.job.nodes)]
-        waiting = {"running": "starting"}.get(job.state, job.state) if job.is_active else ""
+        waiting = {"running": "starting"}.get(job.state, job.state) if job and job.is_active else ""
+        if job is None and any(row.state == "running" for row in rows):
+            waiting = "starting"
+        hosts = list(dict.fromkeys([*(job.hosts if job else ()), *notes, *found]))
+        if self.job:
+            hosts += [f"(node {number + 1})" for number in range(len(hosts), self.job.nodes)]
+        expected = self._expected(rows)
         for host in hosts:
-            for _ in range((self.job.gpus_per_node or 1) - found[host]):
-                state = "failed" if notes.get(host) else self._cause(host) or waiting or "failed"
+            note, wanted = notes.get(host, ""), expected.get(host, self._asked_for())
+            for _ in range(max(wanted - found[host], bool(note))):
+                state = "failed" if note else self._cause(host) or waiting or "failed"
                 if state == waiting:
-                    yield Standing(host, state, clues=[job.reason] * bool(job.reason))
+                    yield Standing(host, state, clues=[job.reason] if job and job.reason else [])
                     continue
-                usual = "no result" if not found[host] else "this GPU was not found on the node"
-                where = f"; see {runs.folder_of(self.run)}" * (
-                    state == "failed" and host not in notes
+                usual = (
+                    f"only {found[host]} of {wanted} GPUs"
+                    if found[host] and not note
+                    else "no result"
                 )
-                yield Standing(host, state, faults=[notes.get(host) or usual + where])
+                where = f"; see {runs.folder_of(self.run)}" * (
+                    state == "failed" and host not in (*notes, *found)
+                )
+                yield Standing(host, state, faults=[note or usual + where])
+
+    def _asked_for(self) -> int:
+        return (self.job.gpus_per_node if self.job else None) or 1
+
+    def _expected(self, rows: list[Standing]) -> dict[str, int]:
+        """A node of a run should have as many GPUs as most nodes of its model have."""
+        found = Counter(row.host for row in rows)
+        models = {row.host: row.member.model for row in rows if row.member and self.run}
+        counts: dict[object, list[int]] = {}
+        for host, model in models.items():
+            counts.setdefault(model, []).append(found[host])
+        usual = {model: max(statistics.multimode(each)) for model, each in counts.items()}
+        return {host: max(usual[model], self._asked_for()) for host, model in models.items()}
 
     def stop(self) -> None:
         if self.job and self.job_state and self.job_state.is_active:

@@ -1,5 +1,6 @@
 """What runs on each node of a Slurm job: a runner for each device, until they have all ended."""
 
+import os
 import signal
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,15 +29,20 @@ class NodeTask:
         # submitit would take its warning signal for a request to requeue. Slurm's SIGTERM reaches
         # the runners by itself.
         signal.signal(signal.SIGUSR2, lambda *_: None)
-        note = runs.folder_of(self.run) / "nodes" / paths.host_name()
-        paths.write_whole(note, b"")
+        host = paths.host_name()
+        runs.note_node(self.run, host)
         try:
             inventory = discovery.discover(cpu_only=self.device == "cpu")
             offers = discovery.choose_several(inventory, self.device)
+            granted = int(os.environ.get("SLURM_GPUS_ON_NODE", "0"))
+            if self.device == discovery.ALL and len(offers) < granted:
+                runs.note_node(
+                    self.run, host, f"Slurm gave it {granted} GPUs, and CUDA sees {len(offers)}"
+                )
             asked = (self.options, self.names, self.files, self.libraries_only, self.run)
             started = Request(self.cases, inventory, offers[0], *asked).start_on_each(offers)
         except UserError as error:
-            paths.write_whole(note, str(error).encode())
+            runs.note_node(self.run, host, str(error))
             return
         for each in started:
             each.last_words()

@@ -18,8 +18,8 @@ from gpudash.sessions.runs import Job
 
 _COMMAND_TIMEOUT_S = 20
 _STATES = {
-    **dict.fromkeys(("PENDING", "CONFIGURING", "REQUEUED", "SUSPENDED"), "queued"),
-    **dict.fromkeys(("RUNNING", "COMPLETING"), "running"),
+    **dict.fromkeys(("PENDING", "CONFIGURING", "REQUEUED"), "queued"),
+    **dict.fromkeys(("RUNNING", "COMPLETING", "SUSPENDED"), "running"),
     **dict.fromkeys(("NODE_FAIL", "BOOT_FAIL"), "node failed"),
     **dict.fromkeys(("TIMEOUT", "DEADLINE"), "time limit"),
     "COMPLETED": "ended",
@@ -59,6 +59,12 @@ def step_run() -> tuple[str, int | None]:
     if "SLURM_STEP_ID" not in env or env.get("SLURM_STEP_NUM_TASKS", "1") == "1":
         return "", None
     return f"job{env['SLURM_JOB_ID']}.{env['SLURM_STEP_ID']}", int(env.get("SLURM_LOCALID", "0"))
+
+
+def step_hosts() -> tuple[str, ...]:
+    """The step's nodes, for its first task to note. The others need not."""
+    is_first = os.environ.get("SLURM_PROCID") == "0"
+    return hosts_of(os.environ.get("SLURM_STEP_NODELIST", "")) if is_first else ()
 
 
 def _ask(*command: str) -> subprocess.CompletedProcess[str]:

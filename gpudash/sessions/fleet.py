@@ -17,7 +17,7 @@ COLUMNS = (
     *("highest_temperature_c", "power_limit_w", "throttle", "ecc_corrected", "ecc_uncorrected"),
     "evidence",
 )
-_LOW_CLOCK, _HOT_C = 0.95, 8
+_LOW_CLOCK, _HOT_C, _DIP = 0.95, 8, 0.9
 
 
 @dataclass
@@ -90,17 +90,20 @@ class _Reference:
             for work, (_, time_us) in member.times_us.items():
                 times.setdefault(work, []).append(time_us)
         self.times_us = {work: statistics.median(each) for work, each in times.items()}
+        self.required = {work for work, each in times.items() if 2 * len(each) > len(members)}
+        self.cache = members[0].header.options.cache
 
         def usual(get: Callable[[Member], float | None]) -> float | None:
             values = [value for member in members if (value := get(member))]
             return statistics.median(values) if values else None
 
+        self.cores = usual(lambda each: each.header.device.cores)
         self.clock_mhz = usual(lambda each: each.lowest_clock_mhz)
         self.temperature_c = usual(lambda each: each.highest_temperature_c)
         self.power_limit_w = usual(lambda each: each.power_limit_w)
 
 
-def _faults(member: Member, standing: Standing) -> Iterable[str]:
+def _faults(member: Member, standing: Standing, usual: _Reference) -> Iterable[str]:
     session = member.session
     if session.state not in ("complete", "running") and session.end and session.end.reason:
         yield session.end.reason
@@ -113,6 +116,13 @@ def _faults(member: Member, standing: Standing) -> Iterable[str]:
         )
     if standing.speed is None and session.state != "running":
         yield "no case in common with the reference" if member.times_us else "no result"
+    elif session.state == "complete":
+        if lacking := len(usual.required - member.times_us.keys()):
+            yield f"no time for {count(lacking, 'case')} that the reference has"
+        if unjudged := len(member.times_us.keys() - usual.times_us.keys()):
+            yield f"the reference lacks {count(unjudged, 'case')}"
+    if member.header.options.cache != usual.cache:
+        yield f"the reference was measured with a {usual.cache} cache"
     if member.new_ecc_errors and member.new_ecc_errors[1]:
         yield count(member.new_ecc_errors[1], "new uncorrected ECC error")
 
@@ -124,6 +134,9 @@ def _clues(member: Member, standing: Standing, usual: _Reference) -> Iterable[st
         yield f"time {1 / standing.speed - 1:+.0%} against {usual.label}{worse}"
     if member.header.device.name != usual.model:
         yield f"the reference is a {usual.model}"
+    if usual.cores and (cores := member.header.device.cores) < usual.cores:
+        kind = "SMs" if member.header.device.is_gpu else "cores"
+        yield f"{cores} {kind}, against {usual.cores:.0f}"
     low, hot, limit = member.lowest_clock_mhz, member.highest_temperature_c, member.power_limit_w
     if low and usual.clock_mhz and low < _LOW_CLOCK * usual.clock_mhz:
         yield f"clock down to {low:.0f} MHz, against {usual.clock_mhz:.0f}"
@@ -135,6 +148,8 @@ def _clues(member: Member, standing: Standing, usual: _Reference) -> Iterable[st
         yield f"throttled: {', '.join(slowdowns)}"
     if member.drop and member.drop >= LEAD - 1:
         yield f"lost {member.drop:.0%} under load"
+    elif (worst := member.worst_minute()) and worst[0] < _DIP:
+        yield f"fell to {worst[0]:.0%} of its first speed in minute {worst[1]}"
     if member.is_shared:
         yield "shared with another process"
     if member.new_ecc_errors and member.new_ecc_errors[0]:
@@ -152,11 +167,7 @@ def _standing(member: Member, usual: _Reference) -> Standing:
     if groups:
         standing.speed = statistics.geometric_mean(r for each in groups.values() for r in each)
         standing.slowest = min((statistics.geometric_mean(e), name) for name, e in groups.items())
-        if lacking := len(usual.times_us.keys() - member.times_us.keys()) * (
-            member.session.state == "complete"
-        ):
-            standing.faults.append(f"no time for {count(lacking, 'case')} that the reference has")
-    standing.faults += _faults(member, standing)
+    standing.faults += _faults(member, standing, usual)
     standing.clues += _clues(member, standing, usual)
     return standing
 
@@ -172,6 +183,8 @@ def standings(members: Iterable[Member], against: Member | None = None) -> list[
         else:
             usual = _Reference(peers, f"the median of {len(peers)}")
         found += [_standing(member, usual) for member in peers]
+        if len(peers) == 1 < len(models) and not against:
+            found[-1].clues.append("it has no peer of its model")
     return found
 
 

@@ -1,11 +1,14 @@
 """One device of a fleet: its session, with the readings and laps folded down as they arrive."""
 
 from collections.abc import Hashable
+from operator import attrgetter
 from pathlib import Path
 
 from gpudash.sessions import sustained
 from gpudash.sessions.session import Session
 from gpudash.telemetry.reading import IDLE, Reading
+
+_ECC_COUNTS = ("ecc_corrected", "ecc_uncorrected")
 
 
 class Member:
@@ -19,6 +22,8 @@ class Member:
         self.is_shared = False
         self.sensor_problem = ""
         self.loaded_s = 0.0
+        self._minutes: dict[int, tuple[float, int]] = {}
+        self._laps_seen = 0
         self._ecc_ends: list[Reading] = []
         self._fold()
 
@@ -46,13 +51,19 @@ class Member:
         self.is_shared |= any(each.processes for each in readings)
         self.sensor_problem = fresh[-1].problem if fresh else self.sensor_problem
         counted = self._ecc_ends + [each for each in fresh if each.ecc_uncorrected is not None]
-        self._ecc_ends = counted[:1] + counted[-1:]
+        peaks = (max(counted, key=attrgetter(name)) for name in _ECC_COUNTS) if counted else ()
+        self._ecc_ends = [*counted[:1], *peaks]  # a reset of the card clears its counts
 
         if laps := session.laps:
+            for at, percent in sustained.relative_speeds(laps)[self._laps_seen :]:
+                minute = int((at - laps[0].at) // sustained.MINUTE_S)
+                total, count = self._minutes.get(minute, (0.0, 0))
+                self._minutes[minute] = total + percent / 100, count + 1
             self.loaded_s = laps[-1].at - laps[0].at
             early, late = laps[0].at + sustained.MINUTE_S, laps[-1].at - sustained.MINUTE_S
             last_of_case = {lap.case: lap for lap in laps}
             session.laps = [e for e in laps if not early < e.at < late or last_of_case[e.case] is e]
+            self._laps_seen = sum(bool(lap.medians_us) for lap in session.laps)
         self.times_us = self._times_us()
         self.drop = sustained.drop(session.laps)
         self.new_ecc_errors = sustained.new_ecc_errors(self._ecc_ends)
@@ -71,5 +82,9 @@ class Member:
 
     @property
     def model(self) -> Hashable:
-        """Its peers have the same. A MIG slice differs from its card in its SMs."""
-        return self.header.device.name, self.header.device.cores, self.header.options.cache
+        """Its peers have the same."""
+        return self.header.device.name, self.header.options.cache
+
+    def worst_minute(self) -> tuple[float, int] | None:
+        """Its mean speed against each case's first turn, and which minute that was."""
+        return min(((total / n, at + 1) for at, (total, n) in self._minutes.items()), default=None)

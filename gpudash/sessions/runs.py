@@ -61,7 +61,9 @@ def find_run(name: str) -> str | None:
         if not re.fullmatch(r"\w[\w.-]{0,99}", name):
             return None
         with suppress(UserError):
-            if job_of(name) or any(store.describe(p).header.run == name for p in logs_of(name)):
+            if folder_of(name).is_dir() or any(
+                store.describe(p).header.run == name for p in logs_of(name)
+            ):
                 return name
         return None
     # A job is dated by the login node, since its nodes' clocks may be minutes out.
@@ -70,3 +72,18 @@ def find_run(name: str) -> str | None:
     starts = [(each.started_at, each.run) for each in headers if each.run not in jobs]
     starts += [(job.submitted_at, run) for run, job in jobs.items()]
     return max(starts, default=(0, ""))[1] or None
+
+
+def note_node(run: str, host: str, problem: str = "") -> None:
+    """Say that the run should have sessions of this node, and why one of them is missing."""
+    name = f"{host}@{os.urandom(3).hex()}" if problem else host  # several tasks may complain
+    paths.write_whole(folder_of(run) / "nodes" / name, problem.encode())
+
+
+def notes_of(run: str) -> dict[str, str]:
+    notes: dict[str, str] = {}
+    for path in sorted((folder_of(run) / "nodes").glob("*")):
+        with suppress(OSError):
+            host = path.name.partition("@")[0]
+            notes[host] = path.read_text() or notes.get(host, "")
+    return notes

@@ -87,7 +87,7 @@ def report(session: Session) -> list[str]:
     lost, window_s = drop(laps), ends(laps)[2]
     span = "minute" if window_s == MINUTE_S else "half"
     change = (
-        f"throughput {-lost:+.1%} from the first {span} to the last" if lost is not None else ""
+        f"throughput {-lost:+z.1%} from the first {span} to the last" if lost is not None else ""
     )
     lines = [
         f"Sustained for {clock(laps[-1].at - laps[0].at)}: {change or 'too short for a trend'}"

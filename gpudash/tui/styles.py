@@ -76,8 +76,8 @@ def lanes(session: Session) -> list[Lane]:
 
 
 def plain(text: str, style: str = "") -> Text:
-    """Data as text. Textual would read a bare string as markup."""
-    return Text(printable(text), style)
+    """Data as text. Textual would read a bare string as markup, and a whole Text's style as CSS."""
+    return Text.assemble((printable(text), style))
 
 
 def short_dtype(name: str) -> str:

@@ -23,6 +23,7 @@ class Field:
         self.casualties = [each for each in casualties if each.config in self._by_config]
         for trial in self.casualties:
             self.note(trial)
+        self.settle(True)
         fallen = {each.config for each in self.casualties}
         self.standing = {c: each for c, each in self._by_config.items() if c not in fallen}
         self.passed_over: list[Trial] = []
@@ -30,6 +31,11 @@ class Field:
     def note(self, trial: Trial) -> None:
         if self._dropped and trial.status in FAILURES and not trial.passing:
             self._dropped.drop(self._problem, self._by_config[trial.config], trial)
+
+    def settle(self, any_works: bool) -> None:
+        """Where every variant fails, the case or the machine is the likelier cause."""
+        if self._dropped:
+            self._dropped.settle(keep=any_works)
 
     def why_dropped(self, candidate: Candidate) -> str:
         return self._dropped.why(self._problem, candidate) if self._dropped else ""

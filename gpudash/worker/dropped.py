@@ -38,6 +38,7 @@ class Dropped:
         key = _hashed(device.uuid, device.driver, device.kernel_source, nvrtc_version)
         self._folder = paths.cache_dir() / "dropped" / key
         self._failures: dict[str, _Failure] = {}
+        self._unsettled: list[_Failure] = []
         for path in self._folder.glob("*.json"):
             with suppress(OSError, msgspec.DecodeError):
                 failure = msgspec.json.decode(path.read_bytes(), type=_Failure)
@@ -48,20 +49,32 @@ class Dropped:
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def drop(self, problem: Problem, candidate: Candidate, trial: Trial) -> None:
-        if trial.reason.startswith("out of memory"):  # that was the moment's fault
-            return
+        """It holds at once, and for later runs after `settle`."""
         where = f"{trial.status} on {problem.operation.label()}: {trial.reason}"
         failure = _Failure(_variant(problem, candidate.config), candidate.family, where)
-        self._failures[failure.variant] = failure
-        with suppress(OSError):  # it still holds for this worker
-            path = self._folder / f"{_hashed(failure.variant)}.json"
-            paths.write_whole(path, msgspec.json.encode(failure))
+        if failure.variant not in self._failures:
+            self._failures[failure.variant] = failure
+            self._unsettled.append(failure)
+
+    def settle(self, keep: bool) -> None:
+        for failure in self._unsettled:
+            if not keep:
+                del self._failures[failure.variant]
+                continue
+            with suppress(OSError):  # it still holds for this worker
+                path = self._folder / f"{_hashed(failure.variant)}.json"
+                paths.write_whole(path, msgspec.json.encode(failure))
+        self._unsettled.clear()
+
+    def variants(self) -> list[str]:
+        return sorted(self._failures)
 
     def why(self, problem: Problem, candidate: Candidate) -> str:
         """Why the candidate is not to be tried, if it is not."""
         if failure := self._failures.get(_variant(problem, candidate.config)):
             return f"dropped for this device, after {failure.reason}"
-        failed = Counter(each.family for each in self._failures.values())[candidate.family]
-        if candidate.family and failed >= FAILURES_OF_A_FAMILY:
-            return f"dropped for this device, after {failed} {candidate.family} variants failed"
+        for family, failed in Counter(each.family for each in self._failures.values()).items():
+            # "wgmma split-K" falls with "wgmma".
+            if family and candidate.family.startswith(family) and failed >= FAILURES_OF_A_FAMILY:
+                return f"dropped for this device, after {failed} {family} variants failed"
         return ""

@@ -1,5 +1,6 @@
 """Tells a fault that costs one row from one that has ruined the process, and describes both."""
 
+import re
 import traceback
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -42,3 +43,8 @@ def describe_fault(device: "Device", error: Exception) -> str:
     except Exception:
         raise DeviceRuined(describe(error)) from error
     return describe(error)
+
+
+def is_passing(reason: str) -> bool:
+    """Whether it was the moment's fault: no memory on the device or the host, or a file's."""
+    return re.search(r"out.of.memory|\[Errno \d+\]", reason, re.IGNORECASE) is not None

@@ -17,7 +17,7 @@ from gpudash.protocol.messages import Phase
 from gpudash.sessions.records import FAILURES, Measurement, Options, Status, Trial
 from gpudash.tuning import SHORTLIST
 from gpudash.worker.choice import Field
-from gpudash.worker.faults import describe_fault, details
+from gpudash.worker.faults import describe_fault, details, is_passing
 from gpudash.worker.feasibility import why_infeasible
 from gpudash.worker.sampling import Series
 from gpudash.worker.shortcuts import shortcut
@@ -69,7 +69,7 @@ class _Contender:
             return None
         if self.config not in field.standing or len(field.standing) == 1:
             return None
-        return Trial(self.config, self.status, reason=self.reason)
+        return Trial(self.config, self.status, reason=self.reason, passing=is_passing(self.reason))
 
     def measurement(self) -> Measurement:
         series = self.series if self.status == "ok" else None

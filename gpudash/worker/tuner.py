@@ -17,7 +17,7 @@ from gpudash.sessions.records import DeviceInfo, Options, Status, Trial
 from gpudash.tuning import SHORTLIST
 from gpudash.worker.choice import Field
 from gpudash.worker.dropped import Dropped
-from gpudash.worker.faults import describe_fault
+from gpudash.worker.faults import describe_fault, is_passing
 from gpudash.worker.sampling import Stopwatch
 from gpudash.worker.workbench import Workbench
 
@@ -48,7 +48,17 @@ class TuningMemory:
         self.dropped = Dropped(device, nvrtc_version)
 
     def _path(self, impl: str, problem: Problem) -> Path:
-        key = repr((self._machine, self._source, impl, problem.operation, problem.dtype.name))
+        """A winner among fewer variants is none for a card that has them all."""
+        key = repr(
+            (
+                self._machine,
+                self._source,
+                impl,
+                problem.operation,
+                problem.dtype.name,
+                self.dropped.variants(),
+            )
+        )
         return (
             paths.cache_dir() / "tuning" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.json"
         )
@@ -60,6 +70,8 @@ class TuningMemory:
         return None
 
     def store(self, impl: str, problem: Problem, tuning: Tuning) -> None:
+        if any(trial.passing for trial in tuning.trials):
+            return
         with suppress(OSError):  # the next run then tunes again, and nothing else is lost
             paths.write_whole(self._path(impl, problem), msgspec.json.encode(tuning))
 
@@ -71,6 +83,7 @@ class _Entrant:
     reason: str = ""
     resources: tuple[int | None, int | None] = (None, None)
     samples_us: list[float] = field(default_factory=list)
+    passing: bool = False
 
     @property
     def median_us(self) -> float:
@@ -78,7 +91,14 @@ class _Entrant:
 
     def trial(self) -> Trial:
         median_us = round(self.median_us, 3) if self.status == "ok" else None
-        return Trial(self.candidate.config, self.status, median_us, self.reason, *self.resources)
+        return Trial(
+            self.candidate.config,
+            self.status,
+            median_us,
+            self.reason,
+            *self.resources,
+            self.passing,
+        )
 
 
 class Tuner:
@@ -107,6 +127,7 @@ class Tuner:
                 timed += [entrant] * (entrant.status == "ok")
                 if len(timed) == most:
                     break
+        field.settle(any_works=bool(timed))
         ranked = sorted(timed, key=lambda each: each.median_us)
         finalists = [
             e for e in ranked[:_FINALISTS] if e.median_us < _HOPELESS * ranked[0].median_us
@@ -116,7 +137,10 @@ class Tuner:
             finalists += [each for each in ranked if each in timed[:SHORTLIST]][:1]
         finalists = list(dict.fromkeys(finalists))
         if len(finalists) > 1:
-            self._race(finalists)
+            try:
+                self._race(finalists)
+            except Exception as error:  # say, with no room for all their scratch memory at once
+                describe_fault(self._device, error)
         best = min(finalists, key=lambda each: each.median_us, default=None)
         trials = (*field.casualties, *(e.trial() for e in entrants), *field.passed_over)
         return Tuning(best.candidate.config if best else None, trials)
@@ -137,7 +161,8 @@ class Tuner:
         except Declined as refusal:
             return _Entrant(candidate, "skipped", str(refusal))
         except Exception as error:
-            return _Entrant(candidate, "error", describe_fault(self._device, error))
+            reason = describe_fault(self._device, error)
+            return _Entrant(candidate, "error", reason, passing=is_passing(reason))
 
     def _race(self, finalists: list[_Entrant]) -> None:
         """Time the best few again in turns, since the first pass gave each another moment."""
@@ -147,11 +172,13 @@ class Tuner:
             bound = each.candidate.bind()
             self._bench.run_once(bound)
             stopwatches.append(self._stopwatch(bound))
-            each.samples_us = []
+        raced: list[list[float]] = [[] for _ in finalists]
         for _ in range(_FINAL_SAMPLES):
-            for each, stopwatch in zip(finalists, stopwatches, strict=True):
+            for each, stopwatch, samples_us in zip(finalists, stopwatches, raced, strict=True):
                 self._announce(each.candidate.config, "racing the best")
-                each.samples_us.append(stopwatch.sample_us())
+                samples_us.append(stopwatch.sample_us())
+        for each, samples_us in zip(finalists, raced, strict=True):
+            each.samples_us = samples_us
 
     def _stopwatch(self, bound: Bound) -> Stopwatch:
         stopwatch = Stopwatch(self._device, bound.call, self._cold, self._bench.reset)

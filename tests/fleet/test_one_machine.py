@@ -84,7 +84,7 @@ def test_a_sustained_load_reports_energy_and_new_ecc_errors(machine):
     machine.set(ecc=8)
     said = command.communicate()[0]
     assert command.returncode == 0 and "New ECC errors: 3 corrected, 0 uncorrected" in said
-    assert "throughput +0.0%" in said.replace("-0.0", "+0.0") and "J a call" in said
+    assert "throughput +0.0%" in said and "J a call" in said
     assert 300 < latest().laps[-1].power_w < 500
 
 

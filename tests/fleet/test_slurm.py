@@ -67,6 +67,9 @@ def test_each_node_writes_a_session_and_the_fleet_passes():
 def test_srun_ties_its_tasks_into_one_run():
     subprocess.run(["srun", "-N2", *COMMAND, *RUN], check=True, capture_output=True)
     assert sorted(fleet()) == ["n1", "n2"] and fleet()["n1"]["run"].startswith("job")
+    odd = 'exec "$@" --device "$([ $SLURMD_NODENAME = n1 ] && echo cpu || echo cuda:0)"'
+    subprocess.run(["srun", "-N2", "sh", "-c", odd, "-", *COMMAND, *RUN], capture_output=True)
+    assert "there is no cuda:0" in fleet()["n2"]["evidence"]
 
 
 @pytest.mark.parametrize(

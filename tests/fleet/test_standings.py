@@ -86,3 +86,33 @@ def test_lengths_of_time():
     assert {read_seconds(text, 1) for text in ("", "0", "-5m", "soon", "nan", "10 months")} == {
         None
     }
+
+
+def test_a_node_with_fewer_cards_than_its_peers_or_a_task_that_could_not_start_fails():
+    for host, gpus in (("a", "01"), ("b", "01"), ("short", "0")):
+        for gpu in gpus:
+            write_cards(**{host: {"gpu": gpu}})
+    runs.note_node("r1", "mute")
+    runs.note_node("r1", "a", "its third task was refused")
+    failing = {row.host: row.evidence for row in FleetView("r1").poll() if row.fails(99)}
+    assert failing == {
+        "short": "only 1 of 2 GPUs",
+        "mute": "no result",
+        "a": "its third task was refused",
+    }
+
+
+def test_a_reference_that_lacks_cases_passes_nobody_and_one_odd_peer_fails_nobody():
+    write_cards(good={"times": (100,)})
+    good = store.log_path("r1-good").rename("good.jsonl")
+    write_cards(a={"times": (100, 100)}, b={"times": (100, 100)}, c={})
+    assert rows(against=good)["c"].faults == ["the reference lacks 2 cases"]
+    assert not any(row.faults for row in rows().values())
+
+
+def test_a_dip_in_mid_run_and_errors_before_a_reset_are_not_forgotten():
+    laps = [Lap(0, START + s, {"cublas": 400 if 120 <= s < 180 else 100}) for s in range(0, 601, 2)]
+    counts = [Telemetry(replace(reading(1), ecc_corrected=0, ecc_uncorrected=n)) for n in (0, 3, 0)]
+    with card("a", (100, 100, 100), *laps, *counts):
+        wanted = "3 new uncorrected ECC errors; fell to 25% of its first speed in minute 3"
+        assert rows()["a"].evidence == wanted

@@ -20,10 +20,10 @@ pytestmark = pytest.mark.gpu
 def problem_with(gpu, plan, bench):
     if plan.unfit:
         pytest.skip(plan.unfit)
-    bound = Bound(gpu.launcher.bind(plan, bench.problem.operands()))
-    for _ in range(
-        2 if plan.zeroed else 1
-    ):  # the second call finds the counters as the first left them
+    call, poison = gpu.launcher.bind(plan, bench.problem.operands())
+    bound = Bound(call, prepare=poison)
+    # A later call finds the counters as the first left them, and may order its blocks otherwise.
+    for _ in range(4 if plan.zeroed else 1):
         bench.run_once(bound)
         if problem := bench.verdict().problem:
             return problem

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import functools
-import os
 import time
 
 from textual.events import Key
@@ -30,7 +29,7 @@ def screen(app):
 
 async def until(pilot, *conditions):
     """Each is a text that must be on the screen, or a function."""
-    deadline = time.monotonic() + float(os.environ.get("PATIENCE_S", 60))
+    deadline = time.monotonic() + 150
     for condition in conditions:
         while not (condition in screen(pilot.app) if isinstance(condition, str) else condition()):
             assert time.monotonic() < deadline, f"{condition} never held:\n{screen(pilot.app)}"

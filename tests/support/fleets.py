@@ -9,13 +9,13 @@ from tests.support.story import START, reading
 CASES = [case(4096, group="products"), case(8192, group="products"), case(1, group="bandwidth")]
 
 
-def card(host, times=(100, 100, 100), *more, whole=True, skew_s=0, **sensors):
+def card(host, times=(100, 100, 100), *more, whole=True, skew_s=0, gpu="", **sensors):
     """A writer, so that the session is running until it is closed."""
     read = replace(reading(0), **sensors)
     results = [result(index, each, 9e9, 9e9, readings=(read,)) for index, each in enumerate(times)]
     records = (Telemetry(read), *results, *more, *[complete(3)] * whole)
     return open_log(
-        CASES, *records, name=f"r1-{host}", started_at=START + skew_s, host=host, run="r1"
+        CASES, *records, name=f"r1-{host}{gpu}", started_at=START + skew_s, host=host, run="r1"
     )
 
 

@@ -40,6 +40,9 @@ class ScriptedDevice(CpuDevice):
 
     tick_us = 0.5
 
+    def pace_us(self):
+        return None
+
     def time(self, call, calls, cold):
         return sum(call() or 1.0 for _ in range(calls))
 

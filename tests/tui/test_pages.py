@@ -74,6 +74,7 @@ async def test_history_lists_around_bad_logs_and_deletes_only_when_told(story):
             await until(pilot, "row 1 of 4", "unreadable")
             await pilot.press("j", "d")
             await until(pilot, "stop it first")
+            pilot.app.clear_notifications()
             await pilot.press("j", "enter")
             await until(pilot, "its first line is damaged")
             await pilot.press("d", "enter", "d", "escape")
@@ -83,6 +84,7 @@ async def test_history_lists_around_bad_logs_and_deletes_only_when_told(story):
             await until(pilot, "row 3 of 3", "newer gpudash (log format 99)")
             await pilot.press("g", "e", "j")
             assert json.loads(Path("gpudash-story.json").read_text())["state"] == "complete"
+            pilot.app.clear_notifications()
             await pilot.press("j", "enter")
             await until(pilot, "0/1  running")
     assert not damaged.exists() and store.log_path("live").exists()

@@ -85,8 +85,8 @@ def test_a_remembered_variant_is_still_checked_and_a_damaged_memory_is_ignored(h
     row = measure({"x": Functions(a=lambda a, b, out: None, b=taking(20))}, gpu=GPU)["x"]
     assert (row.status, row.config, row.reason) == ("ok", "b", "")
     shutil.rmtree(home / "cache" / "dropped")
-    (entry,) = (home / "cache" / "tuning").iterdir()
-    entry.write_text("{")
+    for entry in (home / "cache" / "tuning").iterdir():
+        entry.write_text("{")
     assert tuned({"a": 10, "b": 20}) == "a"
 
 
@@ -166,3 +166,22 @@ def test_a_variant_that_ended_a_worker_is_not_run_again(passing):
     row = measure(impls, casualties={"x": [fallen]})["x"]
     assert (row.config, row.trials[0]) == ("p", fallen)
     assert measure(impls, (5, 5, 5))["x"].config == ("w" if passing else "p")
+
+
+@pytest.mark.parametrize(
+    "functions",
+    [
+        {"w": fail(OSError(122, "Disk quota exceeded")), "p": taking(9)},
+        {"w": fail(RuntimeError("CUDA_ERROR_OUT_OF_MEMORY")), "p": taking(9)},
+        {"w": zeros, "p": zeros},
+    ],
+)
+def test_what_is_not_a_variants_own_fault_neither_drops_it_nor_is_remembered(functions):
+    measure({"x": Ranked(**functions)})
+    assert measure({"x": Ranked(w=taking(1), p=taking(9))})["x"].config == "w"
+
+
+def test_a_winner_by_default_is_not_passed_on_to_a_sound_card():
+    assert measure({"x": Ranked(w=zeros, p=taking(9))}, gpu=GPU)["x"].config == "p"
+    sound = msgspec.structs.replace(GPU, uuid="sound")
+    assert measure({"x": Ranked(w=taking(1), p=taking(9))}, gpu=sound)["x"].config == "w"

@@ -2,6 +2,7 @@
 
 import bisect
 import math
+import statistics
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -81,7 +82,9 @@ def track_canvas(
     low = track.step * math.floor(min(value for _, value in shown) / track.step)
     high = track.step * math.ceil(max(value for _, value in shown) / track.step)
     low, high = (low, high) if high > low else (max(0, low - track.step), high + track.step)
-    top = f"{track.label} {number(high):>{_MARGIN - 1 - len(track.label)}}"
+    # One row has no scale to read, so it gets the usual value instead.
+    shown_top = high if rows > 1 else round(statistics.median(value for _, value in shown))
+    top = f"{track.label} {number(shown_top):>{_MARGIN - 1 - len(track.label)}}"
     y = Axis(low, high, False, ((high, top), (low, number(low))))
     layers: list[Layer] = [line(shown, track.colour)]
     return Canvas(x, y, layers, width, rows, _MARGIN)

@@ -33,7 +33,7 @@ class Prompt(Overlay[T]):
     def compose(self) -> ComposeResult:
         with VerticalScroll(classes="dialog", can_focus=False) as box:
             box.border_title, box.border_subtitle = self._title, "enter accepts, esc cancels"
-            yield Static(Text(self._body, QUIET))
+            yield Static(Text.assemble((self._body, QUIET)))
             yield self._input
             yield self._reply
 
@@ -49,7 +49,7 @@ class Prompt(Overlay[T]):
     async def on_input_submitted(self) -> None:
         if not self._input.value.strip():
             return
-        self._reply.update(Text("Reading…", QUIET))
+        self._reply.update(plain("Reading…", QUIET))
         try:
             self.close(await self._accept(self._input.value.strip()))
         except UserError as error:
