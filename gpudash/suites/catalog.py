@@ -16,6 +16,8 @@ from gpudash.text import size, unknown
 
 DEFAULT_SUITE = "quick"
 MAX_FILE_BYTES = 32 << 20
+_YIELDING = ("health", "llm")
+"""These came after users could have given a preset the name, and so leave it to them."""
 _MODEL_FILE = "config.json"
 
 _READERS: dict[str, Callable[[str, str], Suite]] = {
@@ -72,9 +74,11 @@ def load_presets() -> tuple[list[Suite], list[str]]:
 
 def preset_files() -> dict[str, Path]:
     shipped = sorted(paths.PRESETS.glob("*.toml"), key=lambda p: (p.stem != DEFAULT_SUITE, p))
-    files: dict[str, Path] = {}
-    for path in (*shipped, *sorted(paths.user_presets_dir().glob("[!.]*"))):
-        if path.suffix.lower() in _READERS:
-            # A built-in name always means the built-in suite; the user's copy stands beside it.
-            files[path.name if path.stem in files else path.stem] = path
+    theirs = [p for p in paths.user_presets_dir().glob("[!.]*") if p.suffix.lower() in _READERS]
+    theirs.sort(key=lambda path: (path.suffix.lower() not in (".jsonl", ".toml"), path))
+    taken = {path.stem for path in theirs}.intersection(_YIELDING)
+    files = {f"gpudash-{p.stem}" if p.stem in taken else p.stem: p for p in shipped}
+    for path in theirs:
+        # A built-in name means the built-in suite, and the user's copy stands beside it.
+        files[path.name if path.stem in files else path.stem] = path
     return files

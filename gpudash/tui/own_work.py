@@ -1,37 +1,105 @@
-"""The questions by which a person brings their own code and shapes into the dashboard."""
+"""The part of the dashboard that takes a person's own code and shapes."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import ClassVar
 
+from textual import work
+
+from gpudash import paths
+from gpudash.errors import UserError
 from gpudash.runner.user_files import UserFile
 from gpudash.suites import inline
-from gpudash.suites.catalog import find_suite, preset_files
+from gpudash.suites.catalog import load_file
 from gpudash.suites.suite import Suite
-from gpudash.tui.process import in_background
-from gpudash.tui.runs import Runs
-from gpudash.tui.screens.text_prompt import Prompt
+from gpudash.tui.keys import Bindings, action
+from gpudash.tui.measuring import Measuring
+from gpudash.tui.notices import say
+from gpudash.tui.screens import own_prompts
+
+_SAVES_POLL_S = 0.1
+_UNTIL_THE_NEXT_SAVE_S = 3600
 
 
-def ask_for_file(runs: Runs) -> Prompt[UserFile]:
-    body = (
-        "The path of a Python file with functions marked @gpudash.impl. It will be run.\n"
-        "To get one, run: gpudash new gemm NAME"
-    )
-    return Prompt("Add your implementation", body, runs.add_file)
+class OwnWork(Measuring):
+    BINDINGS: ClassVar[Bindings] = [
+        action("n", "new_shapes", "Run your own shapes", "A typed line, a CSV or a config.json"),
+        action("p", "save_preset", "Save the typed shapes as a preset"),
+        action("a", "add_file", "Add your own implementation"),
+        action("w", "toggle_watch", "Watch your code", "Each save measures the selection again"),
+    ]
 
+    def __init__(self, files: Sequence[Path], watch: bool, fleet: str | None) -> None:
+        super().__init__(fleet)
+        self._watching, self._typed_line = watch, ""
+        for path in files:
+            self.runs.setup.add_file(path)
+            self.runs.saves.know({str(path): paths.digest(path)})
 
-def ask_for_shapes(last_line: str) -> Prompt[Suite]:
-    async def read(text: str) -> Suite:
-        return await in_background(lambda: find_suite(text))
+    def on_mount(self) -> None:
+        self.set_interval(_SAVES_POLL_S, self._look_for_saves)
+        self.main.top_bar.show_watching(self._watching)
 
-    body = (
-        "A line such as: gemm m=1,16,256 n=4096 k=4096 dtype=bf16\n"
-        "Or the path of a CSV of shapes, a model's config.json, or a preset."
-    )
-    return Prompt("Run your shapes", body, read, last_line)
+    def _look_for_saves(self) -> None:
+        if self._watching and not self.runs.starting and self.runs.saved():
+            if self.runs.can_start_again:
+                self.runs.starting = True
+                self._start_again()
+            else:
+                self.action_run_selection()
 
+    @work
+    async def _start_again(self) -> None:
+        """The highlighted case goes first, and the table stays as it is."""
+        in_sight, current = self.watcher.session is self.runs.last, self.main.results.current
+        in_sight &= self.runs.last is not None
+        self.clear_notifications()
+        try:
+            session = await self.runs.start_again([current] if in_sight and current else [])
+        except UserError as error:
+            say(self, str(error), "error", _UNTIL_THE_NEXT_SAVE_S)
+            self.main.top_bar.show_watching(True, broken=True)
+        else:
+            self.watcher.watch(session, keep_place=in_sight)
+            self.main.top_bar.show_watching(self._watching)
+        self.runs.starting = False
 
-def ask_for_preset_name(line: str) -> Prompt[Path]:
-    async def save(name: str) -> Path:
-        return inline.save_as_preset(line, name, preset_files())
+    def action_toggle_watch(self) -> None:
+        if not self.runs.setup.chosen_files():
+            say(self, "There is nothing to watch. Press a to add your own implementation.")
+            return
+        self._watching = not self._watching
+        self.main.top_bar.show_watching(self._watching)
 
-    return Prompt("Save as a preset", f"A name for: {line}", save)
+    async def action_add_file(self) -> None:
+        def added(file: UserFile | None) -> None:
+            if file:
+                self._show_setup()
+                say(
+                    self,
+                    f"Added {file.path.name}. Press r to run, and w to run again at each save.",
+                )
+
+        await self.push_screen(own_prompts.ask_for_file(self.runs), added)
+
+    async def action_new_shapes(self) -> None:
+        def given(suite: Suite | None) -> None:
+            if suite:
+                self._typed_line = suite.description if suite.name == inline.NAME else ""
+                self.main.suites.put_first(suite)
+                self._start(
+                    lambda: self.runs.start(suite.cases, suite.libraries_only), suite.notices
+                )
+
+        await self.push_screen(own_prompts.ask_for_shapes(self._typed_line), given)
+
+    async def action_save_preset(self) -> None:
+        def saved(path: Path | None) -> None:
+            if path:
+                self.main.suites.put_first(load_file(path))
+                say(self, f"Saved {path}")
+
+        if self._typed_line:
+            await self.push_screen(own_prompts.ask_for_preset_name(self._typed_line), saved)
+        else:
+            say(self, "Press n to type a line of shapes first.")

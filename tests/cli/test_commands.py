@@ -161,7 +161,7 @@ from gpudash.suites.catalog import find_suite
 from gpudash.tui.app import Dashboard
 assert nvrtc.compile_kernel(launch.Kernel("timer/gate.cu"), "sm_80").registers
 assert len(find_suite("openai-gemm").cases) == 156 and Dashboard().css_path[0].exists()
-print(paths.KERNELS.parent, paths.PRESETS.parent)"""
+print(paths.KERNELS.parent, paths.PRESETS.parent, paths.STARTERS.parent)"""
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     found = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
     assert set(found.split()) == {str(tmp_path / "site" / "gpudash")}

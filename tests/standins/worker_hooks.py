@@ -4,10 +4,16 @@ import ctypes
 import itertools
 import os
 import sys
+import weakref
 from pathlib import Path
+from types import SimpleNamespace
 
 compiled = {}
 """The kernel behind each cubin, since the emulator runs source."""
+
+
+allocations = weakref.WeakValueDictionary()
+"""All the device's memory, since a user's kernel gets bare addresses."""
 
 
 def setting(name, default=""):
@@ -36,7 +42,7 @@ def steady_ms():
 
 
 def install():
-    from gpudash.devices import nvrtc
+    from gpudash.devices import cuda_files, nvrtc
 
     real = nvrtc.compile_kernel
 
@@ -45,7 +51,16 @@ def install():
         compiled[str(cubin.path)] = kernel, cubin
         return cubin
 
-    nvrtc.compile_kernel = compile_and_note
+    real_file = cuda_files.compile_file
+
+    def compile_file_and_note(path, name, defines, arch):
+        made = real_file(path, name, defines, arch)
+        source = "".join(f"#define {key} {value}\n" for key, value in defines) + path.read_text()
+        kernel = SimpleNamespace(source=lambda: source, name=made.symbol, is_users=True)
+        compiled[str(made.cubin.path)] = kernel, made.cubin
+        return made
+
+    nvrtc.compile_kernel, cuda_files.compile_file = compile_and_note, compile_file_and_note
     if ceilings := sys.modules.get("gpudash.worker.ceilings"):
         ceilings.GPU_SIDES = (256,)
 

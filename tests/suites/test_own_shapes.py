@@ -164,3 +164,11 @@ def test_an_explicit_head_size_sets_the_attentions_width():
 def test_a_model_that_is_not_understood_is_refused(change, said):
     with pytest.raises(UserError, match=said):
         decoding(LLAMA | change)
+
+
+def test_a_users_preset_keeps_its_name_beside_a_newer_built_in_one_or_a_table(home):
+    (home / "presets").mkdir()
+    (home / "presets" / "llm.toml").write_text('[[group]]\nname = "g"\nm = 1\nn = 2\nk = 3')
+    (home / "presets" / "llm.csv").write_text("m,n,k\n7,7,7")
+    assert labels(find_suite("llm")) == ["1x2x3 NN float32"]
+    assert len(find_suite("gpudash-llm").cases) == 70 and len(find_suite("llm.csv").cases) == 1

@@ -195,3 +195,12 @@ def test_the_numpy_example():
     example = ROOT / "examples" / "blocked_gemm.py"
     gpudash("run", "gemm m=100 n=30 k=20 dtype=fp32,fp16", "--impl", example, *BRIEF)
     assert [row["status"] for row in exported()] == ["ok", "ok", "skipped", "ok"]
+
+
+def test_a_new_cuda_kernel_runs_on_a_gpu_and_its_compile_error_has_its_line(machine):
+    assert gpudash("new", "gemm", "mine").stdout.split() == ["mine.py", "mine.cu"]
+    command = ("run", "gemm m=9 n=7 k=5 trans=TN", "--impl", "mine.py", *BRIEF)
+    assert gpudash(*command).returncode == 0 and list(rows()) == ["mine", "cublas", "cupy"]
+    assert {Path(each).name for each in latest().sources} == {"mine.py", "mine.cu"}
+    Path("mine.cu").write_text("\noops\n")
+    assert gpudash(*command).returncode == 1 and "mine.cu(2): error" in rows()["mine"]["reason"]

@@ -75,10 +75,11 @@ class Loader:
         path = Path(name).absolute()
         if event == "open" and isinstance(args[2], int) and args[2] & (os.O_WRONLY | os.O_RDWR):
             self._seen.add(path)  # it is generated
-        elif is_users(path) and any(
-            map(path.is_relative_to, (*self._folders, *_import_path(name)))
-        ):
-            self.note(path)
+        elif is_users(path) and not path.is_relative_to(paths.cache_dir()):
+            above = filter(path.is_relative_to, (*self._folders, *_import_path(name)))
+            # Hidden folders hold compilers' caches, such as Triton's under a home folder.
+            if any("/." not in f"/{path.relative_to(folder)}" for folder in above):
+                self.note(path)
 
 
 def _import_path(name: str) -> list[Path]:

@@ -27,7 +27,9 @@ class ndarray(np.ndarray):
 
 
 def empty(shape, dtype):
-    return np.empty(shape, dtype).view(ndarray)
+    memory = np.empty(shape, dtype)
+    worker_hooks.allocations[id(memory)] = memory
+    return memory.view(ndarray)
 
 
 def zeros(shape, dtype):

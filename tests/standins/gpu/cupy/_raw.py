@@ -24,6 +24,8 @@ class RawKernel:
             try:
                 launch_args = worker_hooks.kernel_args(name, args)
                 extra = [*runtime.pinned, *mapped_memory(args)]
+                if hasattr(self._kernel, "is_users"):
+                    extra += worker_hooks.allocations.values()
                 Emulator().execute(source, name, grid, *block, launch_args, shared_mem, extra=extra)
             except KernelFault:
                 runtime.sticky.append("cudaErrorIllegalAddress: an illegal memory access")
