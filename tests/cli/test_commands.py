@@ -89,7 +89,7 @@ def test_listed_cases_are_a_suite():
         (["run", "quik"], "did you mean 'quick'"),
         (["run", "gone.toml"], "gone.toml: No such file"),
         (["run", "quick", "--device", "cuda:0"], "there is no cuda:0 here"),
-        (["run", "quick", "--device", "gpu"], "write cpu or cuda:N"),
+        (["run", "quick", "--device", "gpu"], "write cpu, cuda:N"),
         (["run", "quick", "--dtype", "int8"], "unknown dtype 'int8'"),
         (["run", "quick", "--impl", "cublas"], "numpy-1-thread"),
         (["run", "quick", "--filter", "nothing"], "no case matches"),
