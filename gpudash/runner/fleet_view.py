@@ -49,7 +49,8 @@ class FleetView:
                 self._unreadable[path] = str(error)
         rows = fleet.standings(self.members.values(), self.against)
         for row in (each for each in rows if each.state in ("stopped", "interrupted", "running")):
-            if cause := self._cause(row.host):
+            is_resumed = row.member and row.member.session.resumptions  # and so not the job's
+            if not is_resumed and (cause := self._cause(row.host)):
                 row.state, row.faults[:0] = cause, [f"Slurm says: {cause}"]
         rows += (
             Standing(p.stem, "unreadable", faults=[why]) for p, why in self._unreadable.items()

@@ -23,6 +23,7 @@ from gpudash.protocol.messages import (
 )
 from gpudash.runner.casualties import Casualties
 from gpudash.runner.conditions import Conditions
+from gpudash.runner.relapses import Relapses
 from gpudash.runner.worker_process import WorkerLost, WorkerProcess
 from gpudash.sessions import requests
 from gpudash.sessions.log import LogWriter
@@ -78,6 +79,7 @@ class Supervisor:
         """For each case that has a result."""
         self._worth_repeating = {lap.case for lap in session.laps if lap.medians_us}
         self._is_sustained = session.was_complete or not self._options.duration_s
+        self._relapses = Relapses()
         self._first_result_at: float | None = None
         self._ticked_at = self._summarised_at = self._told_at = time.monotonic()
         self._activity = Activity(0, "")
@@ -112,6 +114,7 @@ class Supervisor:
         self._is_sustained = True
 
     def _record(self, result: Result, whole: bool = True) -> None:
+        result = self._relapses.marked(result) if self._options.duration_s else result
         index, rows = result.case, result.measurements
         self._first_result_at = self._first_result_at or time.monotonic()
         if whole or result.failures > self._failures[index]:

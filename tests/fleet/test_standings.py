@@ -2,12 +2,13 @@ import pytest
 from msgspec.structs import replace
 
 from gpudash.runner.fleet_view import FleetView
+from gpudash.runner.relapses import Relapses
 from gpudash.sessions import runs, store, sustained
-from gpudash.sessions.records import Lap, Telemetry
+from gpudash.sessions.records import Lap, Telemetry, Trial
 from gpudash.sessions.session import Session
 from gpudash.text import read_seconds
 from tests.support.fleets import card, write_cards
-from tests.support.logs import NASTY, case, write_log
+from tests.support.logs import NASTY, case, result, write_log
 from tests.support.processes import gpudash
 from tests.support.story import START, reading
 
@@ -116,3 +117,16 @@ def test_a_dip_in_mid_run_and_errors_before_a_reset_are_not_forgotten():
     with card("a", (100, 100, 100), *laps, *counts):
         wanted = "3 new uncorrected ECC errors; fell to 25% of its first speed in minute 3"
         assert rows()["a"].evidence == wanted
+
+
+def test_a_variant_that_turns_wrong_under_load_is_not_tuned_around():
+    def turn(first, second):
+        made = result(0, 1, 2, 3)
+        trials = (Trial("a", first, reason="it is off"), Trial("b", second), Trial("c", "ok"))
+        made.measurements[1] = replace(made.measurements[1], trials=trials)
+        return relapses.marked(made).measurements[1]
+
+    relapses = Relapses()
+    assert [turn("ok", "wrong").status for _ in range(2)] == ["ok", "ok"]
+    row = turn("wrong", "wrong")
+    assert (row.status, row.timing, row.reason) == ("wrong", None, "a had been right: it is off")
