@@ -7,7 +7,6 @@ NFS clients, and is released however the writer dies.
 import fcntl
 import os
 import time
-from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, Self
 
@@ -61,13 +60,15 @@ def is_being_written(file: BinaryIO) -> bool:
     return False
 
 
-def whole_lines(file: BinaryIO) -> Iterator[bytes]:
-    """The lines from here on. An unfinished last line is left for the next call."""
-    for line in file:
-        if not line.endswith(b"\n"):
-            file.seek(-len(line), os.SEEK_CUR)
-            return
-        yield line
+def read_records(file: BinaryIO) -> list[Record | None]:
+    """As `decode`, for each line from here on. An unfinished one is left for the next call."""
+    lines = file.readlines()
+    if lines and not lines[-1].endswith(b"\n"):
+        file.seek(-len(lines.pop()), os.SEEK_CUR)
+    try:
+        return list(map(_DECODER.decode, lines))  # a fleet has millions, nearly always sound
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return list(map(decode, lines))
 
 
 class LogWriter:

@@ -165,7 +165,7 @@ class Ceiling(_Record, frozen=True):
     """Bytes for the copy, floating-point operations for a dtype."""
 
 
-class Activity(_Record, frozen=True):
+class Activity(_Record, frozen=True, gc=False):
     case: int
     doing: str
 
@@ -195,7 +195,7 @@ class Lap(_Record, frozen=True, gc=False):
     """The mean while it was timed, by the device's energy counter."""
 
 
-class Telemetry(_Record, frozen=True):
+class Telemetry(_Record, frozen=True, gc=False):
     reading: Reading
 
 

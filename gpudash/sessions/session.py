@@ -81,12 +81,15 @@ class Session:
             # Asked first: a writer that is gone by now has already written all it ever will.
             has_writer = log.is_being_written(file)
             file.seek(self._offset)
-            decoded = [log.decode(line) for line in log.whole_lines(file)]
+            decoded = log.read_records(file)
             self._offset = file.tell()
         records = [record for record in decoded if record is not None]
         self.skipped_lines += len(decoded) - len(records)
         for record in records:
-            self._apply(record)
+            if isinstance(record, Telemetry):  # most are, and `match` is slow
+                self.readings.append(record.reading)
+            else:
+                self._apply(record)
         self.state = state_of(has_writer, self.end)
         return records
 
@@ -97,8 +100,6 @@ class Session:
                     self.previous[record.case] = self.rows(record.case)
                 self.results[record.case], self.latest = record, record.case
                 self._rows.pop(record.case, None)
-            case Telemetry():
-                self.readings.append(record.reading)
             case Lap() if 0 <= record.case < len(self.cases):
                 self.laps.append(record)
             case Activity() if 0 <= record.case < len(self.cases):

@@ -15,7 +15,7 @@ class GpuProcess(msgspec.Struct, frozen=True, omit_defaults=True):
     memory_bytes: int | None = None
 
 
-class Reading(msgspec.Struct, frozen=True, omit_defaults=True):
+class Reading(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     at: float
     sm_clock_mhz: float | None = None
     mem_clock_mhz: float | None = None
