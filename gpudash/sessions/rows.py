@@ -1,6 +1,7 @@
 """What follows from a case's measurements: throughput, baseline, speedup and roofline share."""
 
 import statistics
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -20,6 +21,7 @@ FLAGS = {
 }
 """The gravest first, since a narrow column shows only the start."""
 _GRAVITY = {flag: rank for rank, flag in enumerate(FLAGS)}
+_VOIDING = ("shared-gpu", "above-limit")
 
 LEAD = 1.05
 """The ratio from which a difference is called a win or a loss."""
@@ -148,6 +150,8 @@ class Score:
     losses: int
     worst: Row
     fell_back: int
+    doubtful: Counter[str]
+    """How many of its cases have a flag that may void a speedup."""
 
     @property
     def cases(self) -> int:
@@ -161,7 +165,8 @@ class Score:
 
     @property
     def caveat(self) -> str:
-        return f"; a library failed on {self.fell_back:,}" if self.fell_back else ""
+        notes = [f"; a library failed on {self.fell_back:,}"] * bool(self.fell_back)
+        return "".join(notes + [f"; {number:,} {flag}" for flag, number in self.doubtful.items()])
 
 
 def score(rows: Iterable[Row], impl: str) -> Score | None:
@@ -173,4 +178,6 @@ def score(rows: Iterable[Row], impl: str) -> Score | None:
     wins, losses = sum(s >= LEAD for s in speedups), sum(s <= 1 / LEAD for s in speedups)
     ties = len(speedups) - wins - losses
     fell_back = sum(row.fell_back for _, row in raced)
-    return Score(statistics.geometric_mean(speedups), wins, ties, losses, worst, fell_back)
+    doubtful = Counter(flag for _, row in raced for flag in row.flags if flag in _VOIDING)
+    geomean = statistics.geometric_mean(speedups)
+    return Score(geomean, wins, ties, losses, worst, fell_back, doubtful)

@@ -73,6 +73,12 @@ def test_beating_the_measured_ceiling_is_flagged(cache, flagged):
     assert [row["flags"] == "above-limit" for row in rows] == flagged
 
 
+def test_a_standing_says_how_many_of_its_wins_are_beyond_belief():
+    log = write_log([case(), case(200)], *ROOFS, result(0, 1, 40, 50), result(1, 80, 80, 90))
+    standing = str(score(Session(log).all_rows(), "gpudash"))
+    assert standing.endswith("1 won, 1 tied, 0 lost; 1 above-limit")
+
+
 @pytest.mark.parametrize("name", [*NASTY, "+1", "-1", "@SUM(A1)", " =1", "\t=1", "a|b\nc", 'a,"b"'])
 def test_names_stay_text(name):
     raw = msgspec.structs.replace(case(), suite=name, group=name, shape=name)
