@@ -135,8 +135,7 @@ def run(
             count, math.ceil(limit_s / 60), partition, account, nodelist, gpus_per_node
         )
         where = (device or discovery.ALL).lower()
-        for name in where.split(",") if where != discovery.ALL else ():
-            discovery.spelling(name)  # now, and not after hours in the queue
+        discovery.check_for_nodes(where, () if files else names)  # a file adds names of its own
         task = NodeTask(
             runs.new_id(), cases, where, options(where != "cpu"), names, files, libraries_only
         )

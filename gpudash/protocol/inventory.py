@@ -25,6 +25,8 @@ class Inventory(msgspec.Struct, frozen=True):
     """Why no GPU is listed, though the machine seems to have one."""
     install_command: str = ""
     """Installs every package that the GPUs need."""
+    gpu_impls: tuple[ImplInfo, ...] = ()
+    """What a GPU would offer, for a machine that has none and submits work to others."""
 
 
 class Contents(msgspec.Struct, frozen=True):

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
@@ -12,6 +13,7 @@ from gpudash import paths
 from gpudash.errors import UserError
 from gpudash.protocol.inventory import Inventory, Offer
 from gpudash.runner.spawn import python_module, seeing
+from gpudash.text import unknown
 
 ALL = "all"
 _PROBE_TIMEOUT_S = 60  # without persistence mode, starting eight GPUs takes tens of seconds
@@ -77,6 +79,18 @@ def spelling(wanted: str) -> str:
     if not re.fullmatch(r"cpu|cuda:\d+|(gpu|mig)-[\w-]+", name):
         raise UserError(f"unknown device '{wanted}'; write cpu, cuda:N, a UUID, a list, or all")
     return name
+
+
+def check_for_nodes(wanted: str, impl_names: Sequence[str]) -> None:
+    """Refuse now what each node would refuse after hours in the queue."""
+    for name in wanted.split(",") if wanted != ALL else ():
+        spelling(name)
+    if impl_names:
+        here = discover(cpu_only=True)
+        impls, kind = (here.offers[0].impls, "cpu") if wanted == "cpu" else (here.gpu_impls, "cuda")
+        known = [each.name for each in impls]
+        for name in (each for each in impl_names if each not in known):
+            raise UserError(unknown(f"implementation for {kind}:", name, known))
 
 
 def _named(inventory: Inventory, wanted: str) -> Offer:

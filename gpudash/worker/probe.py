@@ -74,7 +74,7 @@ def take_inventory(with_gpus: bool) -> Inventory:
     except driver.DriverError as error:
         return Inventory([_cpu()], versions, str(error))
     if not gpus:
-        return Inventory([_cpu()], versions)
+        return Inventory([_cpu()], versions, gpu_impls=_impls(registry.ON_GPU))
     offers = [*_gpus(cuda_version, gpus, installed), _cpu()]
     install = packages.install_command(cuda_version, gpus, installed)
     return Inventory(offers, versions, install_command=install)

@@ -77,6 +77,13 @@ def test_with_no_gpu_several_devices_are_refused(wanted, said):
         discovery.choose_several(discovery.discover(), wanted)
 
 
+def test_a_misspelt_implementation_is_refused_before_a_job_is_submitted():
+    discovery.check_for_nodes("all", ["gpudash", "cublas"])
+    discovery.check_for_nodes("cpu", ["numpy"])
+    done = gpudash("run", "health", "--slurm", "--impl", "cubals")
+    assert done.returncode == 2 and "'cubals'" in done.stderr and "cublas" in done.stderr
+
+
 def test_a_sustained_load_reports_energy_and_new_ecc_errors(machine):
     machine.set(steady_ms=1, ecc=5)
     command = start_gpudash("run", "gemm m=16 n=8 k=8", *SMALL[1:], "--duration", "3s")
