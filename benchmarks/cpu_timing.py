@@ -21,7 +21,7 @@ ROUNDS = 21
 
 
 class NoRunner:
-    def activate(self, impl, phase, config=""):
+    def activate(self, impl, phase, config="", progress=""):
         pass
 
     def mark(self, timing):
@@ -51,7 +51,7 @@ def main():
                     with impl.active():
                         plain[name].append(timeit_us(side))
                 if turn == 0:
-                    ours = measurer.measure(case, impls, {})
+                    ours = measurer.measure(case, impls, {}, {})
             for row in ours:
                 before, after = plain[row.impl]
                 median_us = row.timing.median_us
