@@ -102,4 +102,5 @@ class Doctor:
                 self.say("ok", topic, f"{row.impl} computes a small {row.case.op} correctly")
             else:
                 reason = row.measurement.reason.removesuffix(SEE_DOCTOR)
-                self.say("FAIL", topic, f"{row.impl}, {row.case.op}: {reason}.{cure}")
+                advice = " Try again when more is free" if "of memory" in reason else cure
+                self.say("FAIL", topic, f"{row.impl}, {row.case.op}: {reason}.{advice}")

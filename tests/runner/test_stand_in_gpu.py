@@ -161,7 +161,8 @@ def test_doctor_tries_every_implementation_on_every_device(machine):
     # These two need a real GPU, so here they are what there is to mend.
     failures = [line for line in done.stdout.splitlines() if line.startswith("FAIL")]
     assert done.returncode == 1 and {line.split()[2] for line in failures} == {"cudnn,", "curand,"}
-    assert all("pip install" in line for line in failures)
+    for line in failures:  # the stand-in's memory is too small for cuDNN's workspace
+        assert ("pip install" in line) == ("curand," in line) != ("when more is free" in line)
     assert "No sessions" in gpudash("sessions").stderr
 
 
