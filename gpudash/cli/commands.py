@@ -201,16 +201,17 @@ def stop(session: SessionName = store.LATEST) -> None:
     if run_id := runs.find_run(session):
         view = FleetView(run_id)
         view.poll()
+        was_active = view.is_active
         view.stop()
         fleets.wait_for_fleet(view)
         notice(f"Run {run_id}: {view.headline()}")
+        if not was_active:
+            _name_the_running()
         return
     running = Session(store.find_session(session))
     if running.state != "running":
         notice(f"Session {running.header.id} is not running; it is {running.state}.")
-        for other in store.list_sessions()[0]:
-            if other.state == "running":
-                notice(f"One that is running stops with: gpudash stop {other.header.id}")
+        _name_the_running()
         return
     requests.ask_to_stop(running.path)
     deadline = time.monotonic() + _STOP_PATIENCE_S
@@ -221,6 +222,12 @@ def stop(session: SessionName = store.LATEST) -> None:
         time.sleep(0.1)
         running.poll()
     notice(running.ending() or "The run had just completed.")
+
+
+def _name_the_running() -> None:
+    running = (each.header for each in store.list_sessions()[0] if each.state == "running")
+    for name in dict.fromkeys(header.run or header.id for header in running):
+        notice(f"One that is running stops with: gpudash stop {name}")
 
 
 @app.command()
@@ -249,19 +256,21 @@ def export(
     ] = None,
 ) -> None:
     """Export a session's results, or those of every session of a run."""
+    suffix = output.suffix.lower().removeprefix(".") if output else ""
+    name = format_.value if format_ else suffix if suffix in ("json", "md") else "csv"
     if run_id := runs.find_run(session) if session != store.LATEST else None:
-        if format_ not in (None, Format.csv):
+        if name != "csv":
             raise UserError("a run exports as CSV only; name one of its sessions")
         _write(to_csv(*map(Session, runs.logs_of(run_id))), output or STANDARD_OUTPUT)
         return
     stored = Session(store.find_session(session))
-    suffix = output.suffix.lower().removeprefix(".") if output else ""
-    name = format_.value if format_ else suffix if suffix in ("json", "md") else "csv"
     if output and output != STANDARD_OUTPUT:
         save(stored, output, name)
         notice(f"Wrote {output.absolute()}")
     else:
         sys.stdout.write(FORMATS[name].write(stored))
+    if session == store.LATEST and (run_id := stored.header.run):
+        notice(f"This is only {stored.header.id}. For every device, run: gpudash export {run_id}")
     if stored.pending():
         done = f"{len(stored.results)} of {len(stored.cases)} cases"
         notice(f"Session {stored.header.id} is {stored.state}: this is {done}.")

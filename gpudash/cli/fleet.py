@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from gpudash.cli.output import notice, print_line, print_table, surviving_the_terminal
 from gpudash.runner.fleet_view import FleetView
-from gpudash.sessions.fleet import Standing
+from gpudash.sessions.fleet import Standing, energy_report
 from gpudash.text import count
 
 _POLL_S = 0.5
@@ -39,6 +39,8 @@ def print_fleet(view: FleetView) -> None:
     heading_sensors = ("low MHz", "high °C", "limit W", "throttle")
     print_table([(*heading, *heading_sensors), *map(_line, view.rows)], right=range(5, 11))
     print()
+    for line in energy_report(view.rows):
+        print_line(line)
     for row in (each for each in view.rows if each.evidence):
         print_line(f"{row.name}: {row.evidence}")
     print_line(f"{f'Run {view.run}: ' if view.run else ''}{view.headline()}")

@@ -87,11 +87,18 @@ def start(
 
 
 def record_refusal(
-    cases: Sequence[Case], inventory: Inventory, offer: Offer, options: Options, run: str, why: str
+    cases: Sequence[Case],
+    inventory: Inventory,
+    offer: Offer,
+    options: Options,
+    files: Sequence[UserFile],
+    run: str,
+    why: str,
 ) -> None:
     header = _header(cases, inventory, offer, options, offer.impls, run)
     path, end = store.log_path(header.id), End(header.started_at, 0, 0, "failed", why)
-    with _writing(path), _new_log(path, header, Plan(list(cases)), end):
+    sources = (Sources(file.contents.sources) for file in files)
+    with _writing(path), _new_log(path, header, Plan(list(cases)), *sources, end):
         pass
 
 

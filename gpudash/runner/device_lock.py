@@ -9,6 +9,10 @@ from gpudash.sessions.log import LogWriter
 from gpudash.sessions.records import DeviceInfo
 
 
+class DeviceBusy(UserError):
+    pass
+
+
 def lock_device(host: str, device: DeviceInfo, session_id: str) -> LogWriter:
     path = paths.locks_dir() / re.sub(r"[^\w.-]", "_", f"{host}-{device.uuid or device.id}")
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -16,7 +20,7 @@ def lock_device(host: str, device: DeviceInfo, session_id: str) -> LogWriter:
         lock = LogWriter.acquire(path)
     except BlockingIOError:
         holder = path.read_text().strip()
-        raise UserError(
+        raise DeviceBusy(
             f"session {holder} is already measuring {device.id} on {host}; "
             f"wait for it, or run: gpudash stop {holder}"
         ) from None

@@ -10,6 +10,7 @@ from gpudash.errors import UserError
 from gpudash.ops.case import Case
 from gpudash.protocol.inventory import Inventory, Offer
 from gpudash.runner import control, user_files
+from gpudash.runner.device_lock import DeviceBusy
 from gpudash.runner.user_files import UserFile
 from gpudash.sessions.records import Options
 from gpudash.sessions.session import Session
@@ -32,9 +33,14 @@ class Request:
         return self._start(self.offer, list(map(user_files.examine, self.files)), after, first)
 
     def start_on_each(self, offers: Sequence[Offer]) -> list[control.Run]:
-        """A device that cannot start gets a session that says why, and stops no other."""
+        """A device that cannot start gets a session that says why, and stops no other.
+
+        If an earlier run holds all that could start, this one is refused whole and leaves nothing.
+        """
         files, started = list(map(user_files.examine, self.files)), []
-        control.choose_impls(user_files.with_files(self.offer, files), self.names, self.cases)
+        offered = user_files.with_files(self.offer, files)
+        impls = control.choose_impls(offered, self._names(files), self.cases)
+        refused: list[tuple[Offer, UserError]] = []
         for offer in offers:
             try:
                 if offer.problem:
@@ -43,10 +49,21 @@ class Request:
                     self._start(msgspec.structs.replace(offer, impls=self.offer.impls), files)
                 )
             except UserError as error:
-                control.record_refusal(
-                    self.cases, self.inventory, offer, self.options, self.run, str(error)
-                )
+                refused.append((msgspec.structs.replace(offer, impls=impls), error))
+        for _, why in refused:
+            if isinstance(why, DeviceBusy) and not started:
+                raise why
+        for offer, why in refused:
+            control.record_refusal(
+                self.cases, self.inventory, offer, self.options, files, self.run, str(why)
+            )
         return started
+
+    def _names(self, files: Sequence[UserFile]) -> list[str]:
+        names = [*self.names, *(each.name for file in files for each in file.impls_on(self.offer))]
+        if self.libraries_only and not names:
+            return [each.name for each in self.offer.impls if each.library]
+        return names
 
     def _start(
         self,
@@ -55,8 +72,5 @@ class Request:
         after: Session | None = None,
         first: Sequence[int] = (),
     ) -> control.Run:
-        names = [*self.names, *(each.name for file in files for each in file.impls_on(offer))]
-        if self.libraries_only and not names:
-            names = [each.name for each in offer.impls if each.library]
-        asked = (self.cases, self.inventory, offer, self.options, names)
+        asked = (self.cases, self.inventory, offer, self.options, self._names(files))
         return control.start(*asked, files=files, after=after, first=first, run=self.run)

@@ -5,6 +5,8 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from gpudash.ops.case import Case
+from gpudash.sessions import sustained
 from gpudash.sessions.export import csv_text
 from gpudash.sessions.member import Member
 from gpudash.sessions.rows import LEAD
@@ -198,6 +200,24 @@ def worst_first(rows: Iterable[Standing]) -> list[Standing]:
         )
 
     return sorted(rows, key=badness)
+
+
+def energy_report(rows: Iterable[Standing]) -> list[str]:
+    """For each model and case, the median of its devices, and the one that took the most."""
+    found: dict[tuple[str, Hashable], tuple[Case, list[tuple[float, str]]]] = {}
+    for row in rows:
+        if member := row.member:
+            for index, joules in sorted(sustained.joules_per_call(member.session.laps).items()):
+                case = member.session.cases[index]
+                key = member.header.device.name, case.work()
+                found.setdefault(key, (case, []))[1].append((joules, row.name))
+    lines = []
+    for (model, _), (case, taken) in found.items():
+        line = sustained.energy_line(case, usual := statistics.median(j for j, _ in taken))
+        most, name = max(taken)
+        worst = f"; {name} {most / usual - 1:+.0%}" if most >= LEAD * usual else ""
+        lines.append(f"{line} (median of {len(taken)} {model}{worst})")
+    return sustained.first_few(lines)
 
 
 def fleet_csv(rows: Iterable[Standing]) -> str:

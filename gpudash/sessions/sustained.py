@@ -3,12 +3,14 @@
 import statistics
 from collections.abc import Iterable, Sequence
 
+from gpudash.ops.case import Case
 from gpudash.sessions.records import Lap
 from gpudash.sessions.session import Session
 from gpudash.telemetry.reading import Reading
 from gpudash.text import clock, count, significant
 
 MINUTE_S = 60.0
+_MOST_ENERGY_LINES = 8
 
 
 def ends(laps: Sequence[Lap]) -> tuple[list[Lap], list[Lap], float]:
@@ -76,13 +78,25 @@ def turned_wrong(laps: Iterable[Lap]) -> list[tuple[Lap, str]]:
     return list(found.values())
 
 
+def _named(case: Case) -> str:
+    return f"{case.op} {case.shape} {case.dtype}"
+
+
+def energy_line(case: Case, joules: float) -> str:
+    work, unit = (case.flops, "FLOP") if case.flops else (case.bytes, "byte")
+    each = f"{significant(1e12 * joules / work)} pJ a {unit}"
+    return f"Energy of {_named(case)}: {joules:.3g} J a call, {each}"
+
+
+def first_few(lines: list[str]) -> list[str]:
+    more = len(lines) - _MOST_ENERGY_LINES
+    return lines[:_MOST_ENERGY_LINES] + [f"and {count(more, 'more case')}"] * (more > 0)
+
+
 def report(session: Session) -> list[str]:
     laps, cases = session.laps, session.cases
     if not laps:
         return []
-
-    def named(index: int) -> str:
-        return f"{cases[index].op} {cases[index].shape} {cases[index].dtype}"
 
     lost, window_s = drop(laps), ends(laps)[2]
     span = "minute" if window_s == MINUTE_S else "half"
@@ -94,14 +108,8 @@ def report(session: Session) -> list[str]:
     ]
     for lap, impl in turned_wrong(laps):
         when = clock(lap.at - session.header.started_at)
-        lines.append(f"At {when}, {impl} turned {lap.failed[impl]} on {named(lap.case)}")
+        lines.append(f"At {when}, {impl} turned {lap.failed[impl]} on {_named(cases[lap.case])}")
     if errors := new_ecc_errors(session.readings):
         lines.append(f"New ECC errors: {errors[0]:,} corrected, {errors[1]:,} uncorrected")
     energies = sorted(joules_per_call(laps).items())
-    for index, joules in energies[:8]:
-        work, unit = (
-            (cases[index].flops, "FLOP") if cases[index].flops else (cases[index].bytes, "byte")
-        )
-        each = f"{significant(1e12 * joules / work)} pJ a {unit}"
-        lines.append(f"Energy of {named(index)}: {joules:.3g} J a call, {each}")
-    return lines + [f"and {count(len(energies) - 8, 'more case')} in the log"] * (len(energies) > 8)
+    return lines + first_few([energy_line(cases[index], joules) for index, joules in energies])

@@ -27,6 +27,9 @@ def test_of_eight_cards_the_lost_and_the_hot_one_are_named_and_stop_no_other(mac
     wait_for(lambda: [each.done for each in store.list_sessions()[0]] == [2] * 8, 240)
     second = gpudash("run", *SMALL, "--device", CARD_A)
     assert second.returncode == 2 and "-cuda7-" in second.stderr
+    second = gpudash("run", *SMALL, "--device", "0,1")
+    assert second.returncode == 2 and "already measuring cuda:0" in second.stderr
+    assert len(store.list_sessions()[0]) == 8
     machine.set(lost_card=4)
     wait_for(lambda: fleet()[0]["state"] == "failed", 240)
     lost, hot, *others = fleet()
@@ -44,6 +47,9 @@ def test_a_list_runs_those_cards_and_the_gate_fails_the_slow_one(machine):
     assert gpudash("run", *SMALL, "--device", f"0,{CARD_B[:12]},cuda:7").returncode == 0
     hot, *others = fleet()
     assert hot["device_uuid"] == CARD_B and len(exported(hot["run"])) == 12
+    assert f"gpudash export {hot['run']}" in gpudash("export").stderr
+    refused = gpudash("export", hot["run"], "-o", "all.json")
+    assert "CSV only" in refused.stderr and not Path("all.json").exists()
     gates = [gpudash("fleet", "--fail-slower", percent).returncode for percent in (10, 60)]
     assert gates == [1, 0]
     alone = ("fleet", hot["session"], "--fail-slower", 10)
@@ -69,6 +75,7 @@ def test_a_card_that_cannot_start_has_a_session_that_says_why(machine):
     machine.set(cuda_version=11080)
     done = gpudash("run", *SMALL, "--device", "all")
     assert done.returncode == 1 and done.stdout.count("the driver runs CUDA 11.8") == 2
+    assert "gpudash" not in [each.name for each in latest().header.impls]
 
 
 @pytest.mark.parametrize(("wanted", "said"), [("all", "there is no GPU"), ("cpu,0", "no cuda:0")])
@@ -93,6 +100,7 @@ def test_a_sustained_load_reports_energy_and_new_ecc_errors(machine):
     assert command.returncode == 0 and "New ECC errors: 3 corrected, 0 uncorrected" in said
     assert "throughput +0.0%" in said and "J a call" in said
     assert 300 < latest().laps[-1].power_w < 500
+    assert "pJ a FLOP (median of 1 " in gpudash("fleet").stdout
 
 
 def test_a_result_that_turns_wrong_under_load_stays_wrong():

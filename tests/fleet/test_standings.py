@@ -4,11 +4,12 @@ from msgspec.structs import replace
 from gpudash.runner.fleet_view import FleetView
 from gpudash.runner.relapses import Relapses
 from gpudash.sessions import runs, store, sustained
+from gpudash.sessions.fleet import energy_report
 from gpudash.sessions.records import Lap, Telemetry, Trial
 from gpudash.sessions.session import Session
 from gpudash.text import read_seconds
 from tests.support.fleets import card, write_cards
-from tests.support.logs import NASTY, case, result, write_log
+from tests.support.logs import NASTY, case, open_log, result, write_log
 from tests.support.processes import gpudash
 from tests.support.story import START, reading
 
@@ -109,6 +110,20 @@ def test_a_reference_that_lacks_cases_passes_nobody_and_one_odd_peer_fails_nobod
     write_cards(a={"times": (100, 100)}, b={"times": (100, 100)}, c={})
     assert rows(against=good)["c"].faults == ["the reference lacks 2 cases"]
     assert not any(row.faults for row in rows().values())
+
+
+def test_a_fleets_energy_is_the_median_and_names_the_card_that_takes_more():
+    for host, watts in {"a": 500, "b": 500, "thirsty": 600}.items():
+        with card(host, (100, 100, 100), Lap(0, START, {"cublas": 100}, {}, watts)):
+            pass
+    (line,) = energy_report(rows().values())
+    assert "0.05 J a call" in line and line.endswith("; thirsty cuda:0 +20%)")
+
+
+def test_stopping_a_run_that_is_over_names_one_that_is_not():
+    write_cards(a={}, b={})
+    with open_log([case()], name="earlier", started_at=START - 60):
+        assert "stops with: gpudash stop earlier" in gpudash("stop").stderr
 
 
 def test_a_dip_in_mid_run_and_errors_before_a_reset_are_not_forgotten():
