@@ -106,6 +106,9 @@ class SaveWatcher:
         """Watch these too. A run's own account of a file counts only until a save is seen."""
         self._known = {**sources, **self._known}
 
+    def forget_saves(self) -> None:
+        self._known = {name: paths.digest(Path(name)) for name in self._known}
+
     def saved(self) -> Sequence[str]:
         """The files that differ, once two looks in a row agree: an editor saves in steps."""
         now = {name: paths.digest(Path(name)) for name in self._known}

@@ -120,6 +120,7 @@ class Measuring(Shell):
             await self.runs.find_devices()
         if not self._may_load_cpu and self.runs.would_load_a_login_node():
             self._may_load_cpu = await self.push_screen_wait(prompts.load_login_node()) == 0
+            self.runs.saves.forget_saves()  # the answer holds for those made while it was asked
             return self._may_load_cpu
         return True
 

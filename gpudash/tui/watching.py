@@ -31,6 +31,8 @@ class Watcher:
     def watch(self, session: Session, keep_place: bool = False) -> None:
         self.session = session
         self._screen.show(session, keep_place)
+        if session.state == "failed":
+            say(self._screen, session.ending(), "error", 15)
         if session.skipped_lines:
             say(
                 self._screen,
@@ -55,10 +57,18 @@ class Watcher:
         if self.running:
             # The run's own readings: they may be of another node, and they leave its worker out.
             self._screen.sensors.show(self.running.header.device, self.running.readings[-_HISTORY:])
+            self._screen.top_bar.show_other(False)
         elif self._device:
             self._readings += fresh
-            self._screen.sensors.show(self._device, self._readings)
+            is_other = self.session is not None and not self._is_of_chosen(self.session)
+            self._screen.sensors.show(self._device, self._readings, is_other)
+            self._screen.top_bar.show_other(is_other)
         return self.session if ended else None
+
+    def _is_of_chosen(self, session: Session) -> bool:
+        theirs, ours = session.header, self._device
+        is_here = theirs.host == paths.host_name()
+        return is_here and ours is not None and theirs.device.uuid == ours.uuid
 
     def _poll_session(self, session: Session) -> bool:
         screen, before = self._screen, session.state
@@ -78,7 +88,6 @@ class Watcher:
         if Telemetry in kinds and screen.chart.kind == "Timeline":
             screen.show_chart()
         ended = before == "running" and session.state != "running"
-        header = session.header
-        if ended and (self._device, paths.host_name()) == (header.device, header.host):
+        if ended and self._is_of_chosen(session):
             self._readings += session.readings[-_HISTORY:]  # so that the histories go on
         return ended

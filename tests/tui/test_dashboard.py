@@ -223,7 +223,7 @@ async def test_names_stay_text_everywhere(home, name):
                 f"· {shown} 1",
                 f"error: {shown}",
                 f"{shown} fp32 along",
-                f"Results  {shown}",
+                f"Results  cuda:0 {shown}",
                 "Not loaded",
             ):
                 await until(pilot, words)

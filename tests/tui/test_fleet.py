@@ -1,11 +1,13 @@
 from pathlib import Path
 
+from gpudash.cli.starters import write_starter
 from gpudash.runner import slurm
 from gpudash.sessions import requests, store
+from gpudash.sessions.records import End
 from gpudash.tui.app import Dashboard
 from tests.support.dashboard import asynchronous, opened, screen, until
 from tests.support.fleets import card, write_cards
-from tests.support.logs import result
+from tests.support.logs import case, result, write_log
 
 
 @asynchronous
@@ -55,3 +57,30 @@ async def test_a_login_node_is_not_loaded_without_a_yes(mine, monkeypatch):
             await until(pilot, "looks like a login node")
             await pilot.press(answer)
         await until(pilot, "1/1  complete")
+
+
+@asynchronous
+async def test_a_no_also_answers_the_saves_made_while_it_was_asked(mine, monkeypatch):
+    monkeypatch.delenv("SLURM_JOB_ID")
+    monkeypatch.setattr(slurm.shutil, "which", lambda name: f"/usr/bin/{name}")
+    (file,) = write_starter("gemm", "own", "cpu")
+    async with Dashboard(files=[file], watch=True).run_test(size=(120, 40)) as pilot:
+        await until(pilot, "Next run")
+        await pilot.press("end", "r")
+        await until(pilot, "looks like a login node")
+        file.write_text(file.read_text() + "\n")
+        await pilot.press("enter")
+        await pilot.pause(1)
+        assert "login node" not in screen(pilot.app) and not pilot.app.runs.starting
+
+
+@asynchronous
+async def test_a_failed_session_of_another_card_says_why_and_whose_sensors_are_shown(still):
+    ended = End(0, 0, 0, "failed", "Xid-79")
+    async with opened(write_log([case()], ended, host="node3", run="r1")) as pilot:
+        await until(pilot, "Xid-79", "next run: node17", "not this session's device")
+        assert "Results  cuda:0 GPU on node3" in screen(pilot.app)
+        pilot.app.clear_notifications()
+        await until(pilot, lambda: "Xid-79" not in screen(pilot.app))
+        await pilot.press("v")
+        await until(pilot, "Summary", "Xid-79")

@@ -135,6 +135,9 @@ class _Groups(Table[Key]):
         rule = Text("against the fastest library; a win or a loss is 5% or more", QUIET)
         title = Text.assemble(("Summary", "bold"), (about, QUIET))
         lines = [Text("╌" * width, FAINT), *self._overall]
+        if session.state == "failed":
+            why = plain(session.ending(), BAD).wrap(self.app.console, width - 2)
+            lines += (Text.assemble(" ", each) for each in why)
         if key := self.current:
             lines.insert(1, Text.assemble(plain(f" {key[0]}/{key[1]}  ", QUIET), self._worst(key)))
         return Contents(lines, title, tally=rule)

@@ -113,9 +113,14 @@ class Results(Table[int]):
         if session is None:
             return Contents([], Text("Results"))
         header = session.header
-        where = f"{header.device.name} on {header.host.partition('.')[0]}"
+        device, host = header.device, header.host.partition(".")[0]
         room = width - 48  # the cache mode and the position are never cut
-        where = where if cell_len(where) <= room else header.device.name[: max(0, room)].strip()
+        card = f"{device.id} " * device.is_gpu
+        where = f"{card}{device.name} on {host}"
+        if cell_len(where) > room:  # a fleet's cards share their name, and differ in their place
+            where = (f"{card}on {host}" if card and header.run else card + device.name)[
+                : max(0, room)
+            ].strip()
         about = plain(f"  {where}, {header.options.cache} cache", QUIET)
         state = Text("problems only", DOUBTFUL) if self.only_problems else Text()
         title = Text.assemble(("Results", "bold"), about)

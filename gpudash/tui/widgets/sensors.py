@@ -44,6 +44,7 @@ _CPU = (
     _Gauge("Load", "load_average", ""),
     _MEMORY,
 )
+_NOT_THE_SESSIONS = Text("not this session's device", DOUBTFUL)
 
 
 class SensorsPanel(Panel):
@@ -51,10 +52,12 @@ class SensorsPanel(Panel):
         super().__init__()
         self._device: DeviceInfo | None = None
         self._readings: list[Reading] = []
+        self._is_other = False
 
-    def show(self, device: DeviceInfo, readings: Sequence[Reading]) -> None:
-        if (device, list(readings)) != (self._device, self._readings):
-            self._device, self._readings = device, list(readings)
+    def show(self, device: DeviceInfo, readings: Sequence[Reading], is_other: bool = False) -> None:
+        """`is_other` says that the results in sight are not of this device."""
+        if (device, list(readings), is_other) != (self._device, self._readings, self._is_other):
+            self._device, self._readings, self._is_other = device, list(readings), is_other
             self.redraw()
 
     def _parts(self) -> tuple[Sequence[_Gauge], list[Text]]:
@@ -77,6 +80,7 @@ class SensorsPanel(Panel):
         values = [Text.assemble((f"{g.label} ", QUIET), _value(g, now)) for g in gauges]
         first = 4 if states else len(values)
         lines = ([plain(self._device.id, "bold"), *values[:first]], states + values[first:])
+        lines[1][:0] = [_NOT_THE_SESSIONS] * self._is_other
         return [fitted(Text("  ").join(each), width) for each in lines]
 
     def contents(self, width: int, height: int) -> Contents:
@@ -88,7 +92,8 @@ class SensorsPanel(Panel):
         if device := self._device:
             name = plain(f" {device.name}", QUIET)
             title = Text.assemble(plain(device.id if device.is_gpu else "CPU", "bold"), name)
-        return Contents([Text.assemble(" ", line) for line in lines + states], title)
+        foot = _NOT_THE_SESSIONS.copy() if self._is_other else Text()
+        return Contents([Text.assemble(" ", line) for line in lines + states], title, foot=foot)
 
     def _gauge(self, gauge: _Gauge, width: int, rows: int) -> list[Text]:
         """With no rows to spare, the history stands beside the value."""

@@ -20,6 +20,7 @@ class TopBar(Lines):
         """Shown in place of the chosen device, as the sensors are, while a run is watched."""
         self._host = paths.host_name()
         self._watching = Text()
+        self._is_other = False
 
     def show_watching(self, watching: bool, broken: bool = False) -> None:
         words, style = (
@@ -34,6 +35,12 @@ class TopBar(Lines):
             plain(f"{device.id} {device.name}") if device.is_gpu else Text(label, DOUBTFUL)
         )
         self.redraw()
+
+    def show_other(self, is_other: bool) -> None:
+        """Whether the session in sight was measured on another device than the chosen one."""
+        if is_other != self._is_other:
+            self._is_other = is_other
+            self.redraw()
 
     def show_session(self, session: Session) -> None:
         done, total = len(session.results), len(session.cases)
@@ -61,6 +68,7 @@ class TopBar(Lines):
         line = Text.assemble(
             ("gpudash  ", f"bold {ACCENT}"),
             self._watching,
+            ("next run: " * self._is_other, QUIET),
             host,
             self._running_on or self._device,
             no_wrap=True,
