@@ -61,6 +61,10 @@ def digest(path: Path) -> str:
         return ""
 
 
+def cache_key(*facts: object) -> str:
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
+
+
 def write_whole(path: Path, data: bytes) -> None:
     """Write so that another process, on any node, sees the whole file or none of it."""
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,7 @@
 """The arguments that several commands take."""
 
 import math
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ import typer
 from gpudash.cli.output import notice
 from gpudash.errors import UserError
 from gpudash.runner import user_files
+from gpudash.sessions import saving
 from gpudash.suites import catalog
 from gpudash.suites.inline import join_unquoted
 from gpudash.suites.suite import Suite
@@ -46,3 +48,11 @@ def named_suites(names: Iterable[str]) -> Iterator[Suite]:
         for each in suite.notices:
             notice(f"{name}: {each}")
         yield suite
+
+
+def write_export(text: str, path: Path) -> None:
+    if path == STANDARD_OUTPUT:
+        sys.stdout.write(text)
+    else:
+        saving.write(path, text)
+        notice(f"Wrote {path.absolute()}")

@@ -20,6 +20,7 @@ from gpudash.cli.arguments import (
     named_files,
     named_suites,
     percent,
+    write_export,
 )
 from gpudash.cli.comparing import show_comparison
 from gpudash.cli.dashboard import open_dashboard
@@ -31,7 +32,7 @@ from gpudash.cli.starters import trial_command, write_starter
 from gpudash.errors import UserError
 from gpudash.runner import control, discovery
 from gpudash.runner.fleet_view import FleetView
-from gpudash.sessions import requests, runs, saving, store
+from gpudash.sessions import requests, runs, store
 from gpudash.sessions.compare import LEAST_DIFFERENCE, Comparison
 from gpudash.sessions.export import FORMATS, to_csv
 from gpudash.sessions.fleet import fleet_csv
@@ -261,7 +262,7 @@ def export(
     if run_id := runs.find_run(session) if session != store.LATEST else None:
         if name != "csv":
             raise UserError("a run exports as CSV only; name one of its sessions")
-        _write(to_csv(*map(Session, runs.logs_of(run_id))), output or STANDARD_OUTPUT)
+        write_export(to_csv(*map(Session, runs.logs_of(run_id))), output or STANDARD_OUTPUT)
         return
     stored = Session(store.find_session(session))
     if output and output != STANDARD_OUTPUT:
@@ -276,14 +277,6 @@ def export(
         notice(f"Session {stored.header.id} is {stored.state}: this is {done}.")
     if stored.skipped_lines:
         notice(f"Skipped {count(stored.skipped_lines, 'unreadable line')} of the log.")
-
-
-def _write(text: str, path: Path) -> None:
-    if path == STANDARD_OUTPUT:
-        sys.stdout.write(text)
-    else:
-        saving.write(path, text)
-        notice(f"Wrote {path.absolute()}")
 
 
 @app.command()
@@ -317,7 +310,7 @@ def fleet(
         raise UserError(f"session {view.against.header.id} has no times to hold others against")
     view.poll()
     if csv:
-        _write(fleet_csv(view.rows), csv)
+        write_export(fleet_csv(view.rows), csv)
     if csv != STANDARD_OUTPUT:
         fleets.print_fleet(view)
     raise typer.Exit(0 if fail_slower is None else fleets.gate(view, fail_slower))

@@ -15,6 +15,7 @@ from gpudash.cli.arguments import (
     Watch,
     named_files,
     named_suites,
+    write_export,
 )
 from gpudash.cli.fleet import follow_fleet
 from gpudash.cli.follow import follow
@@ -26,7 +27,7 @@ from gpudash.runner import control, discovery, slurm, user_files
 from gpudash.runner.fleet_view import FleetView
 from gpudash.runner.node_task import NodeTask
 from gpudash.runner.request import Request
-from gpudash.sessions import runs, saving
+from gpudash.sessions import runs
 from gpudash.sessions.export import to_csv
 from gpudash.sessions.records import Options
 from gpudash.sessions.saving import check_destination
@@ -205,10 +206,9 @@ def _seconds(option: str, text: str, bare_unit_s: float) -> float:
 
 def _finish_fleet(run_id: str, csv: Path | None, only_here: bool = False) -> NoReturn:
     """Under srun, each task follows only its own node."""
-    here = runs.logs_of(f"{run_id}-{paths.host_name().partition('.')[0]}")
-    view = FleetView(logs=here) if only_here else FleetView(run_id)
+    here = f"{run_id}-{paths.host_name().partition('.')[0]}"
+    view = FleetView(logs=runs.logs_of(here)) if only_here else FleetView(run_id)
     status = follow_fleet(view)
     if csv:
-        saving.write(csv, to_csv(*map(Session, view.members)))
-        notice(f"Wrote {csv.absolute()}")
+        write_export(to_csv(*map(Session, view.members)), csv)
     raise typer.Exit(status)

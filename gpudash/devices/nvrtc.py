@@ -5,7 +5,6 @@ rather than sm_90a, and misses edits to included headers.
 """
 
 import functools
-import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -62,8 +61,7 @@ def _options(arch: str) -> list[str]:
 
 
 def _cubin_path(name: str, source: str, options: list[str], includes: object = None) -> Path:
-    facts = (name, source, options, version(), _headers(), includes)
-    key = hashlib.sha256(repr(facts).encode()).hexdigest()
+    key = paths.cache_key(name, source, options, version(), _headers(), includes)
     return paths.cache_dir() / "cubins" / f"{Path(name).stem}-{key[:24]}.cubin"
 
 

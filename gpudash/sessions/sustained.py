@@ -93,19 +93,20 @@ def first_few(lines: list[str]) -> list[str]:
     return lines[:_MOST_ENERGY_LINES] + [f"and {count(more, 'more case')}"] * (more > 0)
 
 
+def trend(laps: Sequence[Lap]) -> str:
+    lost, window_s = drop(laps), ends(laps)[2]
+    span = "minute" if window_s == MINUTE_S else "half"
+    change = "too short for a trend"
+    if lost is not None:
+        change = f"throughput {-lost:+z.1%} from the first {span} to the last"
+    return f"Sustained for {clock(laps[-1].at - laps[0].at)}: {change}"
+
+
 def report(session: Session) -> list[str]:
     laps, cases = session.laps, session.cases
     if not laps:
         return []
-
-    lost, window_s = drop(laps), ends(laps)[2]
-    span = "minute" if window_s == MINUTE_S else "half"
-    change = (
-        f"throughput {-lost:+z.1%} from the first {span} to the last" if lost is not None else ""
-    )
-    lines = [
-        f"Sustained for {clock(laps[-1].at - laps[0].at)}: {change or 'too short for a trend'}"
-    ]
+    lines = [trend(laps)]
     for lap, impl in turned_wrong(laps):
         when = clock(lap.at - session.header.started_at)
         lines.append(f"At {when}, {impl} turned {lap.failed[impl]} on {_named(cases[lap.case])}")

@@ -128,8 +128,8 @@ def _product(suite: str, header: _Header, row: _Row) -> Case:
         return find_dtype(text).name
 
     params = {name: row.read(name, size) for name in "mnk"}
-    for name, parse in (("trans_a", cells.is_transposed), ("trans_b", cells.is_transposed)):
-        params |= {name: row.read(name, parse)} if row.text(name) else {}
+    for name in filter(row.text, ("trans_a", "trans_b")):
+        params[name] = row.read(name, cells.is_transposed)
     if row.text("trans"):
         both = row.read("trans", transposes)
         if any(params.get(name, value) != value for name, value in both.items()):

@@ -1,6 +1,5 @@
 """The variants of our kernels that have failed on a device, so that no run meets one twice."""
 
-import hashlib
 import shutil
 from collections import Counter
 from contextlib import suppress
@@ -20,10 +19,6 @@ class _Failure(msgspec.Struct, frozen=True):
     reason: str
 
 
-def _hashed(*facts: object) -> str:
-    return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
-
-
 def _variant(problem: Problem, config: str) -> str:
     return f"{problem.operation.name} {problem.dtype.name} {config}"
 
@@ -35,7 +30,7 @@ class Dropped:
     """
 
     def __init__(self, device: DeviceInfo, nvrtc_version: str) -> None:
-        key = _hashed(device.uuid, device.driver, device.kernel_source, nvrtc_version)
+        key = paths.cache_key(device.uuid, device.driver, device.kernel_source, nvrtc_version)
         self._folder = paths.cache_dir() / "dropped" / key
         self._failures: dict[str, _Failure] = {}
         self._unsettled: list[_Failure] = []
@@ -62,7 +57,7 @@ class Dropped:
                 del self._failures[failure.variant]
                 continue
             with suppress(OSError):  # it still holds for this worker
-                path = self._folder / f"{_hashed(failure.variant)}.json"
+                path = self._folder / f"{paths.cache_key(failure.variant)}.json"
                 paths.write_whole(path, msgspec.json.encode(failure))
         self._unsettled.clear()
 

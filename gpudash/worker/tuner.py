@@ -1,6 +1,5 @@
 """Checks and times an implementation's candidates, and keeps the fastest correct one."""
 
-import hashlib
 import math
 import statistics
 from collections.abc import Callable
@@ -49,19 +48,9 @@ class TuningMemory:
 
     def _path(self, impl: str, problem: Problem) -> Path:
         """A winner among fewer variants is none for a card that has them all."""
-        key = repr(
-            (
-                self._machine,
-                self._source,
-                impl,
-                problem.operation,
-                problem.dtype.name,
-                self.dropped.variants(),
-            )
-        )
-        return (
-            paths.cache_dir() / "tuning" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.json"
-        )
+        work = (impl, problem.operation, problem.dtype.name)
+        key = paths.cache_key(self._machine, self._source, *work, self.dropped.variants())
+        return paths.cache_dir() / "tuning" / f"{key}.json"
 
     def recall(self, impl: str, problem: Problem) -> Tuning | None:
         if not self._retune:

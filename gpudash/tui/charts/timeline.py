@@ -150,5 +150,7 @@ def timeline(session: Session, highlighted: int, width: int, height: int) -> Dra
         marks.append((last.column(sum(ends) / 2), Text("▲", "bold")))
         keys.append(Text.assemble("▲", (f" this case, at {clock(max(0, ends[0]))}", QUIET)))
     lines = [each for canvas in canvases for each in canvas.with_y_axis()]
-    caption = next(iter(sustained.report(session)), f"Sensors over {clock(run.total_s)} of running")
+    caption = f"Sensors over {clock(run.total_s)} of running"
+    if session.laps:
+        caption = sustained.trend(session.laps)
     return Drawing(caption, lines + last.x_axis(True, marks=marks), Text("  ").join(keys))

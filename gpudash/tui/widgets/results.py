@@ -99,6 +99,8 @@ class Results(Table[int]):
 
     def keeps(self, key: int) -> bool:
         assert self.session
+        if not (self.text or self.only_problems):
+            return True
         case, rows = self.session.cases[key], self.session.rows(key)
         problems = [word for row in rows for word in _problems(row, self.session.challengers)]
         if self.only_problems and not problems:
@@ -118,9 +120,8 @@ class Results(Table[int]):
         card = f"{device.id} " * device.is_gpu
         where = f"{card}{device.name} on {host}"
         if cell_len(where) > room:  # a fleet's cards share their name, and differ in their place
-            where = (f"{card}on {host}" if card and header.run else card + device.name)[
-                : max(0, room)
-            ].strip()
+            brief = f"{card}on {host}" if card and header.run else card + device.name
+            where = brief[: max(0, room)].strip()
         about = plain(f"  {where}, {header.options.cache} cache", QUIET)
         state = Text("problems only", DOUBTFUL) if self.only_problems else Text()
         title = Text.assemble(("Results", "bold"), about)
